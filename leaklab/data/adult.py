@@ -1,0 +1,49 @@
+"""Adult: 1994 census records labelled by income (Becker and Kohavi, 1996)."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from leaklab.data.download import Source
+from leaklab.data.encoding import encode_by_maximum
+from leaklab.data.published import Published
+from leaklab.data.records import Records
+
+_UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases/adult/"
+_COLUMNS = [
+    *("age", "workclass", "fnlwgt", "education", "education_num", "marital_status", "occupation"),
+    *("relationship", "race", "sex", "capital_gain", "capital_loss", "hours_per_week"),
+    *("native_country", "income"),
+]
+
+
+class Adult(Published):
+    """Both official files, without `fnlwgt` and `education`; `?` is a category. 91 features."""
+
+    folder = "adult"
+    sources = (
+        Source(
+            _UCI + "adult.data",
+            "sha256:5b00264637dbfec36bdeaab5676b0b309ff9eb788d63554ca0a249491c86603d",
+            "adult.data",
+        ),
+        Source(
+            _UCI + "adult.test",
+            "sha256:a2a9044bc167a35b2361efbabec64e89d69ce82d9790d2980119aac5fd7e9c05",
+            "adult.test",
+        ),
+    )
+
+    def read(self, files: list[Path]) -> Records:
+        parts = [
+            pd.read_csv(file, names=_COLUMNS, skipinitialspace=True, comment="|", na_filter=False)
+            for file in files
+        ]
+        table = pd.concat(parts, ignore_index=True)
+        classes = ("<=50K", ">50K")
+        labels = pd.Index(classes).get_indexer(table.pop("income").str.rstrip("."))
+        if (labels < 0).any():
+            raise ValueError("the 15th field is not an income class")
+        inputs = encode_by_maximum(table.drop(columns=["fnlwgt", "education"]))
+        return Records(np.arange(len(table)), inputs, labels, classes, columns=table)

@@ -1,0 +1,33 @@
+"""What every data set provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from leaklab.data.records import Records
+from leaklab.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """
+    Attributes:
+        name: What every output calls the data. It says so if the data is not the publisher's
+            whole set.
+        is_member: Set where the user states the membership. It covers the leading records,
+            and any that follow are auxiliary.
+        notes: What the reader of a result should know about the reading of the data.
+    """
+
+    name: str
+    records: Records
+    is_member: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Dataset(Settings, ABC):
+    @abstractmethod
+    def load(self, data_dir: Path) -> Data:
+        """Read the data, downloading into `data_dir` whatever is missing there."""

@@ -1,0 +1,52 @@
+"""Fetching a publisher's file into the data folder."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from leaklab.errors import InputError
+
+
+@dataclass(frozen=True)
+class Source:
+    """A publisher's file. `checksum` is written as `algorithm:hex`."""
+
+    url: str
+    checksum: str
+    name: str
+
+    def matches(self, path: Path) -> bool:
+        algorithm, expected = self.checksum.split(":")
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, algorithm).hexdigest() == expected
+
+    def fetch(self, folder: Path) -> Path:
+        """The checked file in `folder`. A file that is already there is never replaced."""
+        path = folder / self.name
+        if not path.exists():
+            self._download(path)
+        elif not self.matches(path):
+            raise InputError(
+                f"{path} is not the publisher's file: its checksum differs. Delete it to "
+                f"download it again, or use it as it is with dataset.path={folder}."
+            )
+        return path
+
+    def _download(self, path: Path) -> None:
+        import pooch
+
+        try:
+            pooch.retrieve(
+                self.url,
+                known_hash=self.checksum,
+                fname=path.name,
+                path=path.parent,
+                downloader=pooch.HTTPDownloader(progressbar=True, timeout=30, chunk_size=1 << 16),
+            )
+        except (OSError, ValueError) as error:
+            damaged = not isinstance(error, OSError)
+            cause = "the checksum of what arrived is wrong" if damaged else type(error).__name__
+            raise InputError(
+                f"Cannot download {self.url} ({cause}). Get that file another way and save it "
+                f"as {path}, or set data_dir to a folder that holds {path.parent.name}/{path.name}."
+            ) from error

@@ -1,0 +1,68 @@
+"""Turning typed columns into a matrix. Nothing here depends on who is a member."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from leaklab.errors import InputError
+
+MAX_CATEGORIES = 256
+MAX_VALUES = 2**31
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    inputs: np.ndarray
+    continuous: np.ndarray
+    notes: tuple[str, ...]
+
+
+def encode(table: pd.DataFrame) -> Encoded:
+    """Keep numbers, with an indicator where some are missing, and one-hot everything else."""
+    blocks = [_block(table[name]) for name in table]
+    width = sum(size for _, size in blocks)
+    if len(table) * width > MAX_VALUES:
+        raise InputError(
+            f"The table encodes to {len(table):,} rows of {width:,} features, over the limit of "
+            f"{MAX_VALUES:,} values. Use fewer rows, or leave columns out with dataset.drop."
+        )
+    inputs = np.zeros((len(table), width), np.float32)
+    continuous = np.zeros(width, bool)
+    notes = []
+    start = 0
+    for name, (values, size) in zip(table, blocks, strict=True):
+        if values.dtype.kind == "f":
+            inputs[:, start] = values
+            inputs[:, start + 1 : start + size] = np.isnan(values)[:, None]
+            continuous[start] = True
+        else:
+            inputs[np.arange(len(table)), start + values] = 1
+            if size > MAX_CATEGORIES:
+                notes.append(
+                    f"Column '{name}' keeps its {MAX_CATEGORIES} commonest values; "
+                    "the others share one category."
+                )
+        start += size
+    return Encoded(inputs, continuous, tuple(notes))
+
+
+def encode_by_maximum(table: pd.DataFrame) -> np.ndarray:
+    """The census encoding of the SNAP paper: one-hot categories, numbers over their maximum."""
+    inputs = encode(table).inputs
+    largest = np.abs(inputs).max(axis=0)
+    inputs /= np.where(largest > 0, largest, 1)
+    return inputs
+
+
+def _block(column: pd.Series) -> tuple[np.ndarray, int]:
+    """A column as floats or as category codes, and the number of features it takes."""
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(np.float64, na_value=np.nan)
+        return values, 1 + int(np.isnan(values).any())
+    # Codes follow first appearance, so the spelling of a category cannot change them.
+    codes, categories = pd.factorize(column, use_na_sentinel=False)
+    if len(categories) <= MAX_CATEGORIES:
+        return codes, len(categories)
+    rank = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    return np.minimum(rank[codes], MAX_CATEGORIES), MAX_CATEGORIES + 1

@@ -1,0 +1,25 @@
+"""Writing files so that a reader sees all of the content or none of it."""
+
+import os
+import uuid
+from pathlib import Path
+
+from leaklab.errors import LeaklabError
+
+
+def write_atomically(path: Path, content: bytes | str, *, private: bool = False) -> None:
+    """Replace `path` in one step. A private file is readable by its owner only."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    mode = 0o600 if private else 0o666
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise LeaklabError(
+            f"Cannot write {path}: {error.strerror}. Make room there or choose another folder."
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)
