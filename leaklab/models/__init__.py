@@ -1,0 +1,1 @@
+"""Architectures, training recipes, and what can be measured on a trained model."""

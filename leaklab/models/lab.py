@@ -1,0 +1,31 @@
+"""Asking for trained models' answers without caring whether they are cached."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from leaklab.data.records import Records
+from leaklab.models.plan import Plan
+from leaklab.models.recipe import Recipe
+from leaklab.models.signals import Signals
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """
+    Train `plans` on `records` by `recipe`, and put `queries` to each model.
+
+    Attributes:
+        keep: Store the models whatever that costs, because more queries will follow.
+    """
+
+    recipe: Recipe
+    records: Records
+    plans: Sequence[Plan]
+    queries: Records
+    keep: bool = False
+
+
+class Lab(Protocol):
+    def signals(self, request: Request) -> Signals:
+        """Shaped (plans, queries, …)."""

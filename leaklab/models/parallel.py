@@ -1,0 +1,169 @@
+"""Running independent tasks with one thread each, on all cores."""
+
+import ctypes
+import multiprocessing
+import os
+import pickle
+import platform
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator, MutableSequence, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import joblib
+import torch
+from threadpoolctl import ThreadpoolController
+
+from leaklab.errors import TrainingError
+
+Progress = Callable[[float], None]
+"""Receives the share of the work that is done."""
+
+
+@dataclass(frozen=True)
+class Task:
+    run: Callable[[Progress], Any]
+    device_type: str = "cpu"
+    weight: float = 1.0
+
+
+def ignore_progress(share: float) -> None:
+    pass
+
+
+def cores() -> int:
+    """Honours CPU affinity, container quotas and `LOKY_MAX_CPU_COUNT`."""
+    return joblib.cpu_count()
+
+
+def run_tasks(tasks: Sequence[Task], progress: Progress = ignore_progress) -> list[Any]:
+    """
+    The tasks' results, in order.
+
+    A task has one thread wherever it runs, because the number of threads changes the order of
+    sums, and so the trained weights.
+    """
+    done: Any = multiprocessing.RawArray("d", len(tasks))
+    total = sum(task.weight for task in tasks)
+
+    def report() -> None:
+        progress(sum(task.weight * share for task, share in zip(tasks, done, strict=True)) / total)
+
+    def advance(index: int, share: float) -> None:
+        done[index] = share
+        report()
+
+    workers = min(cores(), len(tasks))
+    results: Iterator[Any]
+    if workers < 2 or any(task.device_type != "cpu" for task in tasks):
+        results = (_run(task, partial(advance, index)) for index, task in enumerate(tasks))
+    elif _can_fork():
+        results = iter(_run_forked(tasks, workers, done, report))
+    else:
+        pool = joblib.Parallel(workers, return_as="generator")
+        results = pool(joblib.delayed(_run)(task, ignore_progress) for task in tasks)
+    collected = []
+    for index, result in enumerate(results):
+        collected.append(result)
+        advance(index, 1.0)
+    return collected
+
+
+def _can_fork() -> bool:
+    """Forking spares each worker seconds of imports, but neither CUDA nor macOS survives it."""
+    return sys.platform == "linux" and torch.accelerator.device_count() == 0
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with _thread_pools().limit(limits=1):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """By default glibc returns each step's tensors to the kernel, and faults them in again."""
+    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 256 << 20)
+        mallopt(mmap_threshold, 32 << 20)
+
+
+def _run(task: Task, progress: Progress) -> Any:
+    _reuse_freed_memory()
+    with one_thread():
+        return task.run(progress)
+
+
+_inherited: tuple[Sequence[Task], MutableSequence[float]]
+
+
+def _start_worker(
+    tasks: Sequence[Task], done: MutableSequence[float], lifeline: tuple[int, int]
+) -> None:
+    global _inherited
+    _inherited = tasks, done
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.close(lifeline[1])
+
+    def die_with_parent() -> None:
+        os.read(lifeline[0], 1)
+        os._exit(1)
+
+    threading.Thread(target=die_with_parent, daemon=True).start()
+
+
+def _run_inherited(index: int) -> bytes:
+    tasks, done = _inherited
+    result = _run(tasks[index], partial(done.__setitem__, index))
+    done[index] = 1.0
+    # The pool's own pickler would pass one file descriptor per tensor, and run out of them.
+    return pickle.dumps(result)
+
+
+def _run_forked(
+    tasks: Sequence[Task], workers: int, done: MutableSequence[float], report: Callable[[], None]
+) -> list[Any]:
+    # Workers exit as soon as this pipe closes, even if this process is killed.
+    lifeline = os.pipe()
+    _thread_pools()
+    context = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(workers, context, _start_worker, (tasks, done, lifeline))
+    try:
+        heaviest_first = sorted(range(len(tasks)), key=lambda index: -tasks[index].weight)
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            futures = {index: pool.submit(_run_inherited, index) for index in heaviest_first}
+        pending = set(futures.values())
+        while pending:
+            finished, pending = wait(pending, timeout=0.2, return_when=FIRST_EXCEPTION)
+            for future in finished:
+                future.result()
+            report()
+        return [pickle.loads(futures[index].result()) for index in range(len(tasks))]
+    except BrokenProcessPool as error:
+        raise TrainingError(
+            "A training process was killed, most often for lack of memory. Run again with "
+            "fewer processes, for example with LOKY_MAX_CPU_COUNT=1."
+        ) from error
+    finally:
+        for end in lifeline:
+            os.close(end)
+        pool.shutdown(cancel_futures=True)

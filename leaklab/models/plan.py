@@ -1,0 +1,30 @@
+"""One model to train."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leaklab.data.records import Records
+from leaklab.hashing import digest
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """
+    Attributes:
+        rows: Positions in the records. A row may repeat.
+        seed: Fixes the model's start, batch order and dropout.
+        labels: One label per entry of `rows`, where poison overrides the true ones.
+    """
+
+    rows: np.ndarray
+    seed: int
+    labels: np.ndarray | None = None
+
+    def training_labels(self, records: Records) -> np.ndarray:
+        return records.labels[self.rows] if self.labels is None else self.labels
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.rows, self.seed, self.labels)

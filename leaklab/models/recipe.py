@@ -1,0 +1,122 @@
+"""How plans become models."""
+
+import inspect
+import sys
+import uuid
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from leaklab.data.records import Records
+from leaklab.hashing import digest
+from leaklab.models.parallel import Progress, Task, cores, run_tasks
+from leaklab.models.plan import Plan
+from leaklab.models.signals import Signals
+from leaklab.models.target import Access
+from leaklab.settings import Settings
+
+
+class Model(ABC):
+    """A trained model together with its fitted preprocessing. It is a `Target`."""
+
+    offers = Access.LABELS | Access.PROBABILITIES | Access.NEW_INPUTS
+    losses: Sequence[float] = ()
+    """Mean training loss of each epoch, where training has epochs."""
+
+    @abstractmethod
+    def logits(self, inputs: np.ndarray) -> np.ndarray:
+        """Shaped (records, classes), over all the classes of the data set."""
+
+    @abstractmethod
+    def to_bytes(self) -> bytes:
+        """The form that `Recipe.load` reads. Never a pickle."""
+
+    def query(self, records: Records) -> Signals:
+        return Signals(self.logits(records.inputs), records.labels)
+
+
+class Recipe(Settings, ABC):
+    """Turns many plans into models at once. Each model depends on its own plan alone."""
+
+    @property
+    def offers(self) -> Access:
+        return Model.offers
+
+    @property
+    def device_type(self) -> str:
+        return "cpu"
+
+    def check(self, records: Records) -> None:
+        """Raise `InputError` if this recipe cannot learn from such records."""
+
+    def identity(self, records: Records) -> dict[str, Any]:
+        """All that shapes a model, other than the data and the plan."""
+        classes = [cls for cls in type(self).__mro__ if issubclass(cls, Recipe)]
+        return {
+            "class": type(self).__qualname__,
+            "settings": self.model_dump(mode="json"),
+            "source": [_package_digest(), *map(source_digest, classes)],
+            "device": self.device_type,
+            "numpy": np.__version__,
+        }
+
+    def stack_width(self, records: Records) -> int:
+        """The most plans that one call of `fit` should get."""
+        return 1
+
+    def cheap_to_store(self, records: Records) -> bool:
+        """Whether saving a model costs little beside training it."""
+        return False
+
+    @abstractmethod
+    def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> Sequence[Model]:
+        """Train one stack on one core or device. Its plans have equal numbers of rows."""
+
+    @abstractmethod
+    def load(self, content: bytes, records: Records) -> Model: ...
+
+    def stacks(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
+        """Positions in `plans`, grouped into stacks that keep every core equally busy."""
+        by_size = defaultdict(list)
+        for position, plan in enumerate(plans):
+            by_size[len(plan.rows)].append(position)
+        width = self.stack_width(records)
+        workers = cores() if self.device_type == "cpu" else 1
+        stacks = []
+        for group in by_size.values():
+            count = min(len(group), workers * -(-len(group) // (width * workers)))
+            stacks += [part.tolist() for part in np.array_split(group, count)]
+        return stacks
+
+    def train(self, records: Records, plans: Sequence[Plan]) -> list[Model]:
+        """One model per plan, using all cores and no cache."""
+        self.check(records)
+        stacks = self.stacks(records, plans)
+        tasks = [
+            Task(partial(self.fit, records, [plans[i] for i in stack]), self.device_type)
+            for stack in stacks
+        ]
+        models = {}
+        for stack, fitted in zip(stacks, run_tasks(tasks), strict=True):
+            models.update(zip(stack, fitted, strict=True))
+        return [models[position] for position in range(len(plans))]
+
+
+@cache
+def source_digest(cls: type) -> str:
+    """Digest of the file that defines `cls`. With no file, a value that never recurs."""
+    try:
+        return digest(inspect.getsource(sys.modules[cls.__module__]))
+    except (OSError, TypeError, KeyError):
+        return uuid.uuid4().hex
+
+
+@cache
+def _package_digest() -> str:
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    return digest([file.read_text(encoding="utf-8") for file in files])
