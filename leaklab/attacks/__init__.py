@@ -1,0 +1,1 @@
+"""Attacks score what the threat model shows them. They never see the truth."""

@@ -1,0 +1,1 @@
+"""Membership inference: one score per candidate, and higher means member."""

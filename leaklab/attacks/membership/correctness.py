@@ -1,0 +1,15 @@
+"""Member if classified correctly (Yeom et al., 2018)."""
+
+import numpy as np
+
+from leaklab.attacks.membership.attack import MembershipAttack, Scores
+from leaklab.attacks.membership.view import AttackerView
+from leaklab.models.target import Access
+
+
+class Correctness(MembershipAttack):
+    needs = Access.LABELS
+
+    def score(self, view: AttackerView) -> Scores:
+        correct = view.signals.correct
+        return Scores(correct.astype(np.float64), correct)

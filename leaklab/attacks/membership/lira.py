@@ -1,0 +1,87 @@
+"""The likelihood-ratio attack (Carlini et al., 2022)."""
+
+from typing import Literal
+
+import numpy as np
+
+from leaklab.attacks.membership.attack import MembershipAttack, Scores
+from leaklab.attacks.membership.shadows import masked_mean, masked_median
+from leaklab.attacks.membership.thresholds import best_threshold
+from leaklab.attacks.membership.view import AttackerView
+from leaklab.models.lab import Request
+
+_PER_RECORD_FROM = 64
+_MIN_SHARE_OF_POOLED = 0.01
+
+
+class Lira(MembershipAttack):
+    """
+    Compares the target's φ with Gaussians fitted to the shadows' φ on the same record.
+
+    The offline test is one-sided. `variance=auto` pools the within-record variances unless the
+    rarer side has 32 shadows per record, which takes 64 shadows at an even split.
+    """
+
+    mode: Literal["online", "offline"] = "online"
+    variance: Literal["auto", "pooled", "per_record"] = "auto"
+
+    def requests(self, view: AttackerView) -> list[Request]:
+        return [view.calibration_request()]
+
+    def score(self, view: AttackerView) -> Scores:
+        shadows = view.calibration()
+        known = shadows.signals.margin[:, shadows.candidates]
+        margins = _finite(np.vstack([view.signals.margin, known]))
+        known, is_in = margins[1:], shadows.is_in
+        rarer_side = min(is_in.sum(axis=0).mean(), (~is_in).sum(axis=0).mean())
+        pooled = self.variance == "pooled" or (
+            self.variance == "auto" and 2 * rarer_side < _PER_RECORD_FROM
+        )
+        scores = self.compare(margins[0], known, is_in, pooled)
+        chosen: dict[str, float | str] = {"variance": "pooled" if pooled else "per_record"}
+        if (spare := shadows.spare) is None:
+            return Scores(scores, None, chosen)
+        rehearsal = self.compare(known[0], known[spare], is_in[spare], pooled)
+        chosen["threshold"] = threshold = best_threshold(rehearsal, is_in[0])
+        return Scores(scores, scores >= threshold, chosen)
+
+    def compare(
+        self, margin: np.ndarray, known: np.ndarray, is_in: np.ndarray, pooled: bool
+    ) -> np.ndarray:
+        """`known` and `is_in` are shaped (shadows, records)."""
+        centre_out, spread_out = _gaussian(known, ~is_in, pooled)
+        if self.mode == "offline":
+            return (margin - centre_out) / (1.0 if spread_out is None else spread_out)
+        centre_in, spread_in = _gaussian(known, is_in, pooled)
+        if spread_in is None or spread_out is None:
+            # With one value per record on a side, both sides share a deviation.
+            spread_in = spread_out = next(s for s in (spread_in, spread_out, 1.0) if s is not None)
+        z_in, z_out = (margin - centre_in) / spread_in, (margin - centre_out) / spread_out
+        return (z_out**2 - z_in**2) / 2 + np.log(spread_out / spread_in)
+
+
+def _gaussian(
+    known: np.ndarray, side: np.ndarray, pooled: bool
+) -> tuple[np.ndarray, np.ndarray | float | None]:
+    """Each record's median, and its deviation: None if no record has two different values."""
+    centre = masked_median(known, side)
+    squares = np.where(side, (known - masked_mean(known, side)) ** 2, 0).sum(axis=0)
+    freedom = side.sum(axis=0) - 1
+    if squares.max() < 1e-20:
+        return centre, None
+    common = squares.sum() / freedom.sum()
+    if pooled:
+        return centre, float(np.sqrt(common))
+    own = np.where(freedom > 0, squares / np.maximum(freedom, 1), common)
+    return centre, np.sqrt(np.maximum(own, _MIN_SHARE_OF_POOLED * common))
+
+
+def _finite(margins: np.ndarray) -> np.ndarray:
+    """
+    Put exact zeros and ones just beyond the most extreme other answer.
+
+    A forest's answers move in steps of one tree. A fixed floor would turn the last step into a
+    leap that swamps the Gaussians.
+    """
+    edge = np.abs(margins[np.isfinite(margins)]).max(initial=0) + np.log(2)
+    return np.clip(margins, -edge, edge)

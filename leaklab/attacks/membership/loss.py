@@ -1,0 +1,19 @@
+"""Member if the loss is low (Yeom et al., 2018)."""
+
+from leaklab.attacks.membership.attack import MembershipAttack, Scores
+from leaklab.attacks.membership.view import AttackerView
+from leaklab.models.lab import Request
+
+
+class Loss(MembershipAttack):
+    """The score is ln p_y. The threshold is its mean over one shadow's training rows."""
+
+    def requests(self, view: AttackerView) -> list[Request]:
+        return [view.calibration_request(1)]
+
+    def score(self, view: AttackerView) -> Scores:
+        shadow = view.calibration(1)
+        known = shadow.signals.log_likelihood()[0, shadow.candidates]
+        threshold = float(known[shadow.is_in[0]].mean())
+        scores = view.signals.log_likelihood()
+        return Scores(scores, scores >= threshold, {"threshold": threshold})

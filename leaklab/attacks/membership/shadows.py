@@ -1,0 +1,89 @@
+"""Calibrating shadows: which candidates each one trains on, and statistics over them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from leaklab.errors import InputError, UnmetNeedError
+from leaklab.hashing import stream
+from leaklab.models.signals import Signals
+from leaklab.settings import Settings
+
+DEFAULT_COUNT = 16
+MAX_COUNT = 1024
+
+
+class ShadowSettings(Settings):
+    count: PositiveInt | None = Field(None, le=MAX_COUNT)
+    """By default 16, or one block if that is more."""
+
+    def count_for(self, block: int) -> int:
+        if block > MAX_COUNT:
+            raise UnmetNeedError(
+                f"so uneven a share of members needs {block:,} shadows, over the limit of "
+                f"{MAX_COUNT:,}. Use fewer of whichever are more, members or non-members."
+            )
+        if self.count is not None and self.count < block:
+            raise InputError(
+                f"At this share of members it takes {block} shadows for every record to be in "
+                f"one and out of one. Raise shadows.count from {self.count} to at least {block}."
+            )
+        return self.count or max(DEFAULT_COUNT, block)
+
+
+def block_size(candidates: int, members: int) -> int:
+    """⌈1 / min(s, 1 − s)⌉ for a member share s."""
+    return -(-candidates // min(members, candidates - members))
+
+
+def shadow_masks(candidates: int, members: int, count: int, seed: int) -> np.ndarray:
+    """
+    Shaped (count, candidates); true where the shadow trains on the candidate.
+
+    The shadows of a block take evenly spaced cyclic windows of one permutation, so every record
+    is in one and out of one. A larger count only adds rows.
+    """
+    block = block_size(candidates, members)
+    masks = np.zeros((count, candidates), bool)
+    for first in range(0, count, block):
+        order = stream(seed, "shadow block", first // block).permutation(candidates)
+        for place, mask in enumerate(masks[first : first + block]):
+            mask[np.roll(order, -(place * candidates // block))[:members]] = True
+    return masks
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """
+    Attributes:
+        signals: Shaped (shadows, records, …): the candidates first, then any population.
+        is_in: Shaped (shadows, candidates).
+    """
+
+    signals: Signals
+    is_in: np.ndarray
+    block: int
+
+    @property
+    def candidates(self) -> slice:
+        return slice(self.is_in.shape[1])
+
+    @property
+    def spare(self) -> slice | None:
+        """
+        The shadows that can calibrate an attack on shadow 0, if there are enough.
+
+        The rest of its own block is left out, as their masks give its membership away.
+        """
+        return slice(self.block, None) if len(self.is_in) >= 2 * self.block else None
+
+
+def masked_mean(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    return np.where(mask, values, 0).sum(axis=0) / mask.sum(axis=0)
+
+
+def masked_median(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    ranked = np.sort(np.where(mask, values, np.inf), axis=0)
+    count, records = mask.sum(axis=0), np.arange(values.shape[1])
+    return (ranked[(count - 1) // 2, records] + ranked[count // 2, records]) / 2

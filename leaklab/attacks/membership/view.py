@@ -1,0 +1,102 @@
+"""All that the threat model grants a membership attacker."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leaklab.attacks.membership.shadows import Calibration, ShadowSettings, block_size, shadow_masks
+from leaklab.data.records import Records
+from leaklab.errors import UnmetNeedError
+from leaklab.hashing import derive_seed, stream
+from leaklab.models.lab import Lab, Request
+from leaklab.models.plan import Plan
+from leaklab.models.recipe import Recipe
+from leaklab.models.signals import Signals
+from leaklab.models.target import Target
+
+MAX_POPULATION = 10_000
+_MIN_SHADOW_OUT = 50
+
+
+@dataclass(frozen=True, eq=False)
+class AttackerView:
+    """
+    Attributes:
+        records: The shuffled candidates, then the auxiliary records.
+        training_size: How many rows the target trained on, but not which.
+        recipe: How the attacker trains shadows.
+    """
+
+    target: Target
+    records: Records
+    candidate_count: int
+    training_size: int
+    recipe: Recipe
+    lab: Lab
+    shadows: ShadowSettings
+    seed: int
+
+    @cached_property
+    def candidates(self) -> Records:
+        return self.records[: self.candidate_count]
+
+    @cached_property
+    def auxiliary(self) -> Records:
+        return self.records[self.candidate_count :]
+
+    @cached_property
+    def queries(self) -> Records:
+        """The candidates, then a population of auxiliary records: what all attacks ask about."""
+        return self.records[: self.candidate_count + MAX_POPULATION]
+
+    @cached_property
+    def answers(self) -> Signals:
+        """The target's answers to `queries`."""
+        return self.target.query(self.queries)
+
+    @cached_property
+    def signals(self) -> Signals:
+        """The target's answers on the candidates."""
+        return self.answers.records(slice(self.candidate_count))
+
+    def generator(self, *purpose: str | int) -> np.random.Generator:
+        return stream(self.seed, "attacker", *purpose)
+
+    def calibration_request(self, count: int | None = None) -> Request:
+        """The first `count` of the shadows that train on random sets of candidates."""
+        plans = [
+            Plan(np.flatnonzero(mask), derive_seed(self.seed, "shadow", index))
+            for index, mask in enumerate(self._masks(count))
+        ]
+        return Request(self.recipe, self.records, plans, self.queries)
+
+    def calibration(self, count: int | None = None) -> Calibration:
+        signals = self.lab.signals(self.calibration_request(count))
+        return Calibration(signals, self._masks(count), self._block)
+
+    def disjoint_request(self, index: int = 0, recipe: Recipe | None = None) -> Request:
+        """
+        A shadow that trains on auxiliary records alone.
+
+        Its queries are its `training_size` members, then up to as many non-members.
+        """
+        size, available = self.training_size, len(self.auxiliary)
+        if available < (needed := size + min(size, _MIN_SHADOW_OUT)):
+            raise UnmetNeedError(
+                f"it needs {needed:,} auxiliary records apart from the candidates, and there are "
+                f"{available:,}. Lower split.members and split.non_members, give dataset.aux_path "
+                "with dataset.member, or use adversary=lira."
+            )
+        order = self.generator("disjoint", index).permutation(available)
+        rows = self.candidate_count + order[: 2 * size]
+        plan = Plan(rows[:size], derive_seed(self.seed, "disjoint", index))
+        return Request(recipe or self.recipe, self.records, [plan], self.records[rows])
+
+    @property
+    def _block(self) -> int:
+        return block_size(self.candidate_count, self.training_size)
+
+    def _masks(self, count: int | None) -> np.ndarray:
+        count = count or self.shadows.count_for(self._block)
+        return shadow_masks(self.candidate_count, self.training_size, count, self.seed)

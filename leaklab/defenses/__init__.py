@@ -1,0 +1,1 @@
+"""Defenses: each turns a training recipe into another."""
