@@ -1,0 +1,2 @@
+correctness:
+  _target_: leaklab.attacks.membership.correctness.Correctness

@@ -1,0 +1,5 @@
+# Any of these that cannot run is skipped and listed.
+defaults:
+  - loss
+  - lira
+  - rmia

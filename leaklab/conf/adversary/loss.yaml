@@ -1,0 +1,2 @@
+loss:
+  _target_: leaklab.attacks.membership.loss.Loss

@@ -1,0 +1,2 @@
+modified_entropy:
+  _target_: leaklab.attacks.membership.modified_entropy.ModifiedEntropy

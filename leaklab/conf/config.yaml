@@ -1,0 +1,50 @@
+defaults:
+  - _self_
+  - dataset: digits
+  - target: mlp
+  - adversary: default
+  - defense: none
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: brief
+
+seed: 0
+device: auto
+split:
+  members: null # a quarter of the rows
+  non_members: null # as many as members
+shadows:
+  count: null # 16, or more if the share of members needs it
+output_dir: null # outputs/DATE/TIME, or multirun/DATE/TIME for a sweep
+data_dir: null # $LEAKLAB_DATA, else the user's cache folder
+cache_dir: null # the user's cache folder
+tracking:
+  uri: null # $MLFLOW_TRACKING_URI, else sqlite:///mlflow.db
+  experiment: leaklab
+  records: false
+
+hydra:
+  job:
+    name: leaklab
+    chdir: false
+  run:
+    dir: ${leaklab.either:${output_dir},outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}}
+  sweep:
+    dir: ${leaklab.either:${output_dir},multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}}
+  help:
+    app_name: leaklab
+    template: |
+      leaklab measures what a trained model gives away about its training data.
+
+        leaklab                                 audit an MLP on the bundled digits
+        leaklab dataset=location adversary=lira seed=1
+        leaklab dataset=file dataset.path=people.csv dataset.label=income target=forest
+        leaklab -m target=mlp,forest seed=0,1,2 a sweep
+        leaklab-ui                              browse the results in MLflow
+
+      == Groups: choose with group=option ==
+
+      $APP_CONFIG_GROUPS
+      == Settings: change with key.subkey=value ==
+
+      $CONFIG
+      For Hydra's own flags, see leaklab --hydra-help.

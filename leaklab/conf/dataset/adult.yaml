@@ -1,0 +1,2 @@
+_target_: leaklab.data.adult.Adult
+path: null

@@ -1,0 +1,10 @@
+_target_: leaklab.data.user_file.UserFile
+path: ??? # CSV, Parquet or npz
+label: ??? # the class column
+member: null # a 1/0 column: was this row trained on?
+id: null
+aux_path: null # more rows, known to be non-members; needs member
+drop: [] # columns that are not features
+categorical: [] # columns of numbers that are codes
+decimal: null # point or comma; needed only if the file is ambiguous
+dates: null # day_first or month_first; likewise

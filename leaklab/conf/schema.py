@@ -1,0 +1,43 @@
+"""
+The schema of the top-level options.
+
+Each group's schema is the class that its YAML file names under `_target_`.
+"""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from pydantic import Field, NonNegativeInt
+
+from leaklab.settings import Settings
+
+
+class Tracking(Settings):
+    uri: str | None = None
+    experiment: str = Field("leaklab", min_length=1, max_length=250)
+    records: bool = False
+    """Send per-record files to a remote store too."""
+
+    @property
+    def store(self) -> str:
+        return self.uri or os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
+
+
+class Options(Settings):
+    seed: NonNegativeInt = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    output_dir: Path | None = None
+    data_dir: Path | None = None
+    cache_dir: Path | None = None
+    tracking: Tracking = Tracking()
+
+    @property
+    def data_folder(self) -> Path:
+        default = os.environ.get("LEAKLAB_DATA") or platformdirs.user_cache_path("leaklab") / "data"
+        return Path(self.data_dir or default).expanduser()
+
+    @property
+    def cache_folder(self) -> Path:
+        return (self.cache_dir or platformdirs.user_cache_path("leaklab") / "models").expanduser()

@@ -1,0 +1,3 @@
+_target_: leaklab.models.sklearn_recipes.Logistic
+c: 1.0
+max_iter: 1000

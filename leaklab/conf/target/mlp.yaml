@@ -1,0 +1,9 @@
+_target_: leaklab.models.architectures.Mlp
+hidden: [128]
+activation: tanh
+init: glorot
+epochs: 50
+batch_size: 100
+lr: 0.001
+weight_decay: 2.0e-7
+stack_size: null

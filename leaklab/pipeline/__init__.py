@@ -1,0 +1,1 @@
+"""Entry points, games, the shadow cache, metrics, tracking and reports."""

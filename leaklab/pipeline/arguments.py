@@ -1,0 +1,102 @@
+"""Smoothing Hydra's command line: paths that need quotes, and errors that need a cure."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import hydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import OmegaConf
+
+from leaklab.errors import suggest
+
+_TEXT_KEY = re.compile(r"\+*[\w.]*(path|_dir|\.uri|\.label|\.member|\.id|\.experiment)")
+
+
+def quote_paths(arguments: Sequence[str]) -> list[str]:
+    """Quote paths and column names that Hydra's grammar would reject or read as something else."""
+    quoted = []
+    for argument in arguments:
+        key, _, value = argument.partition("=")
+        if _TEXT_KEY.fullmatch(key) and value and not _reads_as_text(argument, value):
+            value = os.path.expanduser(value)
+            argument = f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+        quoted.append(argument)
+    return quoted
+
+
+def _reads_as_text(argument: str, value: str) -> bool:
+    try:
+        override = OverridesParser.create().parse_overrides([argument])[0]
+    except HydraException:
+        return False
+    if override.is_sweep_override():
+        return not os.path.exists(value)
+    return isinstance(override.value(), str | None)
+
+
+def override_value(arguments: Sequence[str], key: str) -> str | None:
+    given = [argument for argument in arguments if argument.startswith(f"{key}=")]
+    with suppress(HydraException):
+        for override in OverridesParser.create().parse_overrides(given[-1:]):
+            if isinstance(value := override.value(), str):
+                return value
+    return None
+
+
+def explain(error: Exception, arguments: Sequence[str]) -> str:
+    """One message for a command line from which no job could start."""
+    text = str(error)
+    if isinstance(error, OSError) and not isinstance(error, MissingConfigException):
+        return f"{text}. Check that output_dir and cache_dir are folders that you can write to."
+    if isinstance(error, OverrideParseException):
+        return (
+            f"Cannot read the argument {error.override!r}. Write key=value, and quote a value "
+            """with special characters twice: "key='a (b)'"."""
+        )
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, option = str(error.missing_cfg_file).partition("/")
+        folder = option[: option.rfind("/") + 1]
+        options = [folder + name for name in error.options]
+        return f"There is no {group}={option}. {suggest(option, options)}"
+    if unknown := re.match(r"Could not override '([^']+)'", text):
+        key = unknown[1]
+        if known := [name for name in _known_keys(arguments) if name != key]:
+            return f"There is no setting '{key}' in this configuration. {_cure(key, known)}"
+    if text.startswith("Ambiguous value"):
+        return f"{text.splitlines()[0]}. Add -m to sweep, or write a list as 'key=[a,b]'."
+    return text.split("\n\n")[0].strip()
+
+
+def _cure(key: str, known: list[str]) -> str:
+    group, *rest = key.split(".")
+    if group in ("adversary", "defense") and rest[1:] and f"{group}.{rest[0]}" not in known:
+        return f"Its owner is not chosen: add {group}={rest[0]}."
+    siblings = [name for name in known if name.rpartition(".")[0] == key.rpartition(".")[0]]
+    return suggest(key, [name for name in siblings or known if not name.endswith("_target_")])
+
+
+def _known_keys(arguments: Sequence[str]) -> list[str]:
+    """The keys of the config that the group choices among `arguments` compose."""
+    chosen: list[str] = []
+    with hydra.initialize_config_module("leaklab.conf", version_base="1.3"):
+        config = hydra.compose("config")
+        for argument in arguments:
+            if re.match(r"\w+=", argument):
+                for attempt in (argument, argument.split(",")[0]):
+                    with suppress(HydraException):
+                        config = hydra.compose("config", [*chosen, attempt])
+                        chosen.append(attempt)
+                        break
+    return list(_keys(OmegaConf.to_container(config)))
+
+
+def _keys(node: Any, prefix: str = "") -> Iterator[str]:
+    if isinstance(node, Mapping):
+        for name, child in node.items():
+            yield f"{prefix}{name}"
+            yield from _keys(child, f"{prefix}{name}.")

@@ -1,0 +1,96 @@
+"""From a composed config to checked objects. Every problem is reported in one message."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, TypeVar, cast
+
+from omegaconf import DictConfig, OmegaConf
+from pydantic import ValidationError
+
+from leaklab.conf.schema import Options
+from leaklab.errors import InputError, suggest
+from leaklab.settings import Settings
+
+GROUPS = ("dataset", "target", "adversary", "defense", "split", "shadows")
+
+S = TypeVar("S", bound=Settings)
+
+
+def resolve(config: DictConfig) -> dict[str, Any]:
+    if missing := sorted(OmegaConf.missing_keys(config)):
+        example = " ".join(f"{key}=…" for key in missing)
+        raise InputError(f"A required setting is missing. Add {example} to the command.")
+    return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+
+
+def read_options(values: Mapping[str, Any]) -> Options:
+    builder = Builder()
+    options = builder.build(Options, {k: v for k, v in values.items() if k not in GROUPS}, "")
+    builder.finish()
+    return options
+
+
+class Builder:
+    """Collects problems. What `build` returns may be used only once `finish` has passed."""
+
+    def __init__(self, device: str = "auto") -> None:
+        self.device = device
+        self.problems: list[str] = []
+
+    def build(self, kind: type[S], node: Any, key: str) -> S:
+        """Validate `node` as `kind`, or as the subclass that its `_target_` names."""
+        try:
+            if not isinstance(node, Mapping):
+                raise InputError(f"{key} holds settings, so it cannot be {node!r}.")
+            fields = dict(node)
+            if "_target_" in fields:
+                kind = _named_class(fields.pop("_target_"), kind, key)
+            if "device" in kind.model_fields:
+                fields.setdefault("device", self.device)
+            return kind.model_validate(fields)
+        except InputError as error:
+            self.problems.append(str(error))
+        except ValidationError as error:
+            self.problems += [_describe(problem, kind, key) for problem in error.errors()]
+        return cast(S, None)
+
+    def build_each(self, kind: type[S], nodes: Mapping[str, Any], key: str) -> dict[str, S]:
+        built = {}
+        for name, node in nodes.items():
+            if isinstance(node, Mapping) and "_target_" in node:
+                built[name] = self.build(kind, node, f"{key}.{name}")
+            else:
+                self.problems.append(f"{key}.{name} is not a chosen {key}. Add {key}={name}.")
+        return built
+
+    def finish(self) -> None:
+        if self.problems:
+            raise InputError("\n".join(self.problems))
+
+
+def _named_class(name: str, kind: type[S], key: str) -> type[S]:
+    module, _, attribute = str(name).rpartition(".")
+    try:
+        found = getattr(import_module(module), attribute)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"Cannot import {key}._target_={name}: {error}. Check the name and PYTHONPATH."
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, kind)):
+        raise InputError(f"{key}._target_={name} must be a subclass of {kind.__name__}.")
+    return found
+
+
+def _describe(problem: Mapping[str, Any], kind: type[Settings], key: str) -> str:
+    path = [part for part in problem["loc"] if isinstance(part, str)]
+    name = ".".join(filter(None, [key, *path]))
+    if problem["type"] == "extra_forbidden":
+        for part in path[:-1]:
+            kind = cast(type[Settings], kind.model_fields[part].annotation)
+        return f"There is no setting '{name}'. {suggest(path[-1], kind.model_fields)}"
+    if problem["type"] == "missing":
+        return f"A required setting is missing. Add {name}=… to the command."
+    rule = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if not path:
+        return f"{key}: {rule}"
+    return f"{name}={problem['input']} is not allowed: {rule}."

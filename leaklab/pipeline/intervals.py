@@ -1,0 +1,97 @@
+"""Two-sided 95% confidence intervals over records."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import optimize, special, stats
+
+TAIL = 0.025
+_GRID = (np.arange(256) + 0.5) / 256
+
+Interval = tuple[float, float]
+
+
+def _lower_rate(hits: int, trials: int, level: np.ndarray | float) -> np.ndarray:
+    """Quantiles of the distribution behind Clopper and Pearson's lower limit."""
+    return special.betaincinv(hits, trials - hits + 1, level) if hits else np.zeros_like(level)
+
+
+def _upper_rate(hits: int, trials: int, level: np.ndarray | float) -> np.ndarray:
+    return 1 - _lower_rate(trials - hits, trials, level)
+
+
+def proportion(hits: int, trials: int) -> Interval:
+    """Clopper–Pearson."""
+    return float(_lower_rate(hits, trials, TAIL)), float(_upper_rate(hits, trials, TAIL))
+
+
+def of_rates(
+    figure: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    true_positives: int,
+    members: int,
+    false_positives: int,
+    non_members: int,
+) -> Interval:
+    """
+    For a figure that rises with the TPR and falls with the FPR.
+
+    It melds the Clopper–Pearson limits of both rates.
+    """
+    worst = figure(
+        _lower_rate(true_positives, members, _GRID)[:, None],
+        _upper_rate(false_positives, non_members, _GRID),
+    )
+    best = figure(
+        _upper_rate(true_positives, members, _GRID)[:, None],
+        _lower_rate(false_positives, non_members, _GRID),
+    )
+    return float(np.quantile(worst, TAIL)), float(np.quantile(best, 1 - TAIL))
+
+
+def auc(members: np.ndarray, non_members: np.ndarray) -> Interval:
+    """DeLong's variance, on the logit scale. Both arrays are sorted."""
+    above, below = _placements(members, non_members), _placements(non_members, members)
+    value = above.mean()
+    variance = sum(side.var() / max(len(side) - 1, 1) for side in (above, below))
+    if variance < 1e-24:
+        # All pairs agree. A share this large of either side could still have gone unseen.
+        unseen = 1 - TAIL ** (1 / min(len(members), len(non_members)))
+        return value * (1 - unseen), value + (1 - value) * unseen
+    reach = special.ndtri(1 - TAIL) * np.sqrt(variance) / (value * (1 - value))
+    centre = special.logit(value)
+    return float(special.expit(centre - reach)), float(special.expit(centre + reach))
+
+
+def tpr_at_fpr(members: np.ndarray, non_members: np.ndarray, fpr: float) -> Interval:
+    """
+    Includes the sampling error of the threshold. Both arrays are sorted.
+
+    The number k of non-members above the true threshold is binomial. Given k, that threshold
+    lies between the k-th and the next highest non-member. The limits mix, over k, the
+    Clopper–Pearson limits for the members above the first and at or above the second. So where
+    a tie spans the FPR, the upper limit uses the ROC point after it.
+    """
+    count = len(non_members)
+    least, most = stats.binom.ppf([1e-9, 1 - 1e-9], count, fpr).astype(int)
+    k = np.arange(least, most + 1)
+    weights = stats.binom.pmf(k, count, fpr)
+    descending = np.concatenate([[np.inf], non_members[::-1], [-np.inf]])
+    hits = len(members) - np.searchsorted(members, descending[k], side="right")
+    misses = np.searchsorted(members, descending[k + 1], side="left")
+    return _mixed_lower(hits, len(members), weights), 1 - _mixed_lower(
+        misses, len(members), weights
+    )
+
+
+def _mixed_lower(hits: np.ndarray, trials: int, weights: np.ndarray) -> float:
+    def excess(rate: float) -> float:
+        below = special.betainc(np.maximum(hits, 1), trials - hits + 1, rate)
+        return float(weights @ np.where(hits > 0, below, 1)) - TAIL
+
+    return 0.0 if excess(0) >= 0 else optimize.brentq(excess, 0, 1, xtol=1e-9)
+
+
+def _placements(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The share of `others` below each score, counting a tie as half."""
+    twice = np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")
+    return twice / (2 * len(others))

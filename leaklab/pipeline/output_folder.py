@@ -1,0 +1,46 @@
+"""A job's output folder."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from leaklab.errors import InputError
+from leaklab.files import write_atomically
+
+RESULT = "result.json"
+SCORES = "scores.csv"
+REPORT = "report.html"
+STAGES = "stages"
+_OUTPUTS = (RESULT, SCORES, REPORT, STAGES)
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    path: Path
+
+    def retire_results(self, arguments: Sequence[str] = ()) -> None:
+        """Move an older job's files to `previous/`, so that they cannot pass for this job's."""
+        older = [self.path / name for name in _OUTPUTS if (self.path / name).exists()]
+        named = {Path(argument.partition("=")[2].strip("'\"")).resolve() for argument in arguments}
+        if clashes := [path for path in older if path.resolve() in named]:
+            raise InputError(
+                f"{clashes[0]} is an input, and the job would write over it. "
+                "Choose another output_dir."
+            )
+        if older:
+            number = 1
+            while (previous := self.path / "previous" / str(number)).exists():
+                number += 1
+            previous.mkdir(parents=True)
+            for path in older:
+                shutil.move(path, previous)
+
+    def write(self, name: str, content: str, *, private: bool = False) -> None:
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(self.path / name, content, private=private)
+
+    def write_json(self, name: str, content: Any) -> None:
+        self.write(name, json.dumps(content, indent=2, allow_nan=False, ensure_ascii=False) + "\n")

@@ -1,0 +1,48 @@
+"""Figures and cautions in words, for the console and the report alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+COLUMNS = {
+    "auc": "AUC",
+    "tpr_at_fpr_0.01": "TPR at 1% FPR",
+    "tpr_at_fpr_0.001": "TPR at 0.1% FPR",
+    "accuracy": "Accuracy",
+}
+
+
+def with_interval(figures: Mapping[str, Any], name: str) -> str:
+    if figures.get(name) is None:
+        return "n/a"
+    mark = "" if figures.get(f"{name}_reliable", True) else "*"
+    return (
+        f"{figures[name]:.3f} [{figures[name + '_low']:.3f}, {figures[name + '_high']:.3f}]{mark}"
+    )
+
+
+def title(result: Mapping[str, Any]) -> str:
+    names = result["names"]
+    defense = "" if names["defense"] == "none" else f" with {names['defense']}"
+    return f"{names['target']}{defense} on {result['data']['name']}"
+
+
+def notes(result: Mapping[str, Any]) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    data, found = result["data"], []
+    rates = [name for name in COLUMNS if name.startswith("tpr")]
+    cells = [(a[n], a[f"{n}_reliable"]) for a in result["attacks"].values() for n in rates]
+    if any(value is not None and not reliable for value, reliable in cells):
+        found.append("* Unreliable: that FPR allows fewer than 10 false positives here.")
+    if any(value is None for value, _ in cells):
+        found.append("A TPR of n/a means too few non-members to measure so low an FPR.")
+    if count := data["duplicates_across_split"]:
+        found.append(
+            f"{count:,} candidates have an exact duplicate across the member split, and are "
+            "not scored."
+        )
+    if result["target"]["learned_nothing"]:
+        found.append("The target learned nothing: it is no better than guessing one class.")
+    if count := result["shadows"]["learned_nothing"]:
+        found.append(f"{count} of {result['shadows']['count']} shadows learned nothing.")
+    found += [f"Skipped {name}: {why}" for name, why in result["skipped"].items()]
+    return found + data["notes"]
