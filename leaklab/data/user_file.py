@@ -2,6 +2,7 @@
 
 import zipfile
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -125,8 +126,8 @@ class UserFile(Dataset):
 
 def _read(path: Path, label: str) -> _Sheet:
     if not path.is_file():
-        nearby = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
-        hint = suggest(path.name, sorted(nearby)) if nearby else "Check the path."
+        nearby = get_close_matches(path.name, [file.name for file in path.parent.glob("*.*")])
+        hint = suggest(path.name, nearby) if nearby else "Check the path."
         raise InputError(f"There is no file {path}. {hint}")
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"{path} is over the limit of 2 GiB. Audit a random sample of its rows.")

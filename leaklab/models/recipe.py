@@ -14,7 +14,7 @@ import numpy as np
 
 from leaklab.data.records import Records
 from leaklab.hashing import digest
-from leaklab.models.parallel import Progress, Task, cores, run_tasks
+from leaklab.models.parallel import Progress, Task, run_tasks
 from leaklab.models.plan import Plan
 from leaklab.models.signals import Signals
 from leaklab.models.target import Access
@@ -65,9 +65,9 @@ class Recipe(Settings, ABC):
             "numpy": np.__version__,
         }
 
-    def stack_width(self, records: Records) -> int:
-        """The most plans that one call of `fit` should get."""
-        return 1
+    def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
+        """Like `stacks`, for plans with equal numbers of rows."""
+        return [[position] for position in range(len(plans))]
 
     def cheap_to_store(self, records: Records) -> bool:
         """Whether saving a model costs little beside training it."""
@@ -81,17 +81,15 @@ class Recipe(Settings, ABC):
     def load(self, content: bytes, records: Records) -> Model: ...
 
     def stacks(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
-        """Positions in `plans`, grouped into stacks that keep every core equally busy."""
+        """Positions in `plans`, grouped into what one call of `fit` trains."""
         by_size = defaultdict(list)
         for position, plan in enumerate(plans):
             by_size[len(plan.rows)].append(position)
-        width = self.stack_width(records)
-        workers = cores() if self.device_type == "cpu" else 1
-        stacks = []
-        for group in by_size.values():
-            count = min(len(group), workers * -(-len(group) // (width * workers)))
-            stacks += [part.tolist() for part in np.array_split(group, count)]
-        return stacks
+        return [
+            [group[i] for i in stack]
+            for group in by_size.values()
+            for stack in self.divide(records, [plans[position] for position in group])
+        ]
 
     def train(self, records: Records, plans: Sequence[Plan]) -> list[Model]:
         """One model per plan, using all cores and no cache."""
@@ -101,7 +99,7 @@ class Recipe(Settings, ABC):
             Task(partial(self.fit, records, [plans[i] for i in stack]), self.device_type)
             for stack in stacks
         ]
-        models = {}
+        models: dict[int, Model] = {}
         for stack, fitted in zip(stacks, run_tasks(tasks), strict=True):
             models.update(zip(stack, fitted, strict=True))
         return [models[position] for position in range(len(plans))]

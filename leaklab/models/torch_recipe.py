@@ -1,11 +1,14 @@
 """Training any `nn.Module` in stacks."""
 
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, Literal
 
+import numpy as np
 import pytorch_lightning as pl
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -14,7 +17,7 @@ from torch import Tensor, nn
 from leaklab.data.records import Records
 from leaklab.errors import InputError, TrainingError
 from leaklab.hashing import derive_seed, digest
-from leaklab.models.parallel import Progress
+from leaklab.models.parallel import Progress, cores
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Recipe, source_digest
 from leaklab.models.scaling import Scaler
@@ -34,13 +37,14 @@ _MAX_STORED_PARAMETERS = 8 << 20
 class Layout:
     """
     Attributes:
-        padded: Whether short stacks are filled up to `width`. Kernels are chosen by shape, so
-            this keeps a model's bits independent of how many others were left to train.
+        slotted: Whether a model always takes place `seed % width` of a full stack. Rounding
+            depends on a stack's shape and a model's place in it, so this keeps its bits
+            independent of which others were left to train. Consecutive seeds waste no place.
     """
 
     kind: type[Stack]
     width: int
-    padded: bool
+    slotted: bool
 
 
 class TorchRecipe(Recipe):
@@ -83,7 +87,8 @@ class TorchRecipe(Recipe):
 
     def identity(self, records: Records) -> dict[str, Any]:
         module = self.start(records, 0)
-        own = {type(m) for m in module.modules() if not type(m).__module__.startswith("torch.")}
+        classes: set[Any] = {type(part) for part in module.modules()}
+        own = [cls for cls in classes if not cls.__module__.startswith("torch.")]
         identity = super().identity(records)
         del identity["settings"]["device"]
         return identity | {
@@ -101,20 +106,32 @@ class TorchRecipe(Recipe):
         on_cpu = self.device_type == "cpu"
         width = self.stack_size or self._fitting_width(module, batch)
         if DenseStack.accepts(module):
-            return Layout(DenseStack, width, padded=not on_cpu)
+            return Layout(DenseStack, width, slotted=not on_cpu)
         if width > 1 and MappedStack.accepts(module.train(), batch):
-            return Layout(MappedStack, self.stack_size or min(width, 8 if on_cpu else 32), True)
-        return Layout(SingleStack, 1, padded=False)
+            return Layout(MappedStack, self.stack_size or min(width, 4 if on_cpu else 32), True)
+        return Layout(SingleStack, 1, slotted=False)
 
-    def stack_width(self, records: Records) -> int:
-        return self.layout(records).width
+    def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
+        layout = self.layout(records)
+        if not layout.slotted:
+            # As many stacks for each core, so that all finish together.
+            count = min(len(plans), cores() * -(-len(plans) // (layout.width * cores())))
+            return [part.tolist() for part in np.array_split(np.arange(len(plans)), count)]
+        slots = defaultdict(list)
+        for position, plan in enumerate(plans):
+            slots[plan.seed % layout.width].append(position)
+        return [[i for i in stack if i is not None] for stack in zip_longest(*slots.values())]
 
     def cheap_to_store(self, records: Records) -> bool:
         return sum(p.numel() for p in self.start(records, 0).parameters()) < _MAX_STORED_PARAMETERS
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[TorchModel]:
         layout = self.layout(records)
-        filled = [*plans, *[plans[0]] * (layout.width - len(plans) if layout.padded else 0)]
+        places = [plan.seed % layout.width if layout.slotted else i for i, plan in enumerate(plans)]
+        taken = dict(zip(places, plans, strict=True))
+        assert len(taken) == len(plans), "the plans must be one of the groups from `stacks`"
+        size = layout.width if layout.slotted else len(plans)
+        filled = [taken.get(place, plans[0]) for place in range(size)]
         scalers = [Scaler.fit(records, plan.rows) for plan in filled]
         stack = layout.kind([self.start(records, plan.seed) for plan in filled])
         batches = Batches(records, filled, scalers, self.batch_size, torch.device(self.device_type))
@@ -126,8 +143,7 @@ class TorchRecipe(Recipe):
             raise TrainingError("Training diverged: weights are not finite. Lower target.lr.")
         modules = stack.unstack()
         return [
-            TorchModel(modules[i], scalers[i], self.device_type, losses[i].tolist())
-            for i in range(len(plans))
+            TorchModel(modules[i], scalers[i], self.device_type, losses[i].tolist()) for i in places
         ]
 
     def load(self, content: bytes, records: Records) -> TorchModel:
@@ -135,6 +151,9 @@ class TorchRecipe(Recipe):
 
     def _fitting_width(self, module: nn.Module, batch: Tensor) -> int:
         """As many models as keep weights, optimiser state and activations within the budget."""
+        convolves = any(isinstance(part, nn.modules.conv._ConvNd) for part in module.modules())
+        if convolves and self.device_type == "cpu":
+            return 1  # Stacked, they become grouped convolutions, which a CPU runs slower.
         sizes = [batch.numel()]
 
         def count(_: nn.Module, __: Any, output: Any) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import hydra
@@ -12,6 +13,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import OmegaConf
 
+import leaklab.conf
 from leaklab.errors import suggest
 
 _TEXT_KEY = re.compile(r"\+*[\w.]*(path|_dir|\.uri|\.label|\.member|\.id|\.experiment)")
@@ -58,10 +60,13 @@ def explain(error: Exception, arguments: Sequence[str]) -> str:
             f"Cannot read the argument {error.override!r}. Write key=value, and quote a value "
             """with special characters twice: "key='a (b)'"."""
         )
-    if isinstance(error, MissingConfigException) and error.options:
+    if isinstance(error, MissingConfigException):
         group, _, option = str(error.missing_cfg_file).partition("/")
-        folder = option[: option.rfind("/") + 1]
-        options = [folder + name for name in error.options]
+        folder = Path(leaklab.conf.__file__).with_name(group)
+        packaged = [
+            f.relative_to(folder).with_suffix("").as_posix() for f in folder.rglob("*.yaml")
+        ]
+        options = sorted({*packaged, *(error.options or [] if "/" not in option else [])})
         return f"There is no {group}={option}. {suggest(option, options)}"
     if unknown := re.match(r"Could not override '([^']+)'", text):
         key = unknown[1]

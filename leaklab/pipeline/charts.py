@@ -58,7 +58,7 @@ def roc_chart(curves: Mapping[str, Roc], non_members: int) -> Markup:
 
 @styled()
 def score_histogram(name: str, scores: np.ndarray, is_member: np.ndarray) -> Markup:
-    """The outer 1% at each end is counted in the last bin, so that outliers do not hide the rest."""
+    """The outer 1% at each end is counted in the last bin, or outliers would hide the rest."""
     figure = Figure(figsize=(3.6, 2.4))
     axes = figure.add_axes((0.15, 0.19, 0.82, 0.69))
     clipped = np.clip(scores, *np.quantile(scores, [0.01, 0.99]))

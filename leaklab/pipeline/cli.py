@@ -10,6 +10,7 @@ from pathlib import Path
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
@@ -34,6 +35,17 @@ def _quick_imports() -> Iterator[None]:
 
 @hydra.main(config_path="pkg://leaklab.conf", config_name="config", version_base="1.3")
 def _job(config: DictConfig) -> None:
+    try:
+        _run(config)
+    except LeaklabError as error:
+        if HydraConfig.get().mode == RunMode.RUN:
+            sys.exit(f"Error: {error}")
+        # Exiting would end the sweep, and Hydra reports only the first job that raised.
+        print(f"Job {HydraConfig.get().job.num} failed: {error}", file=sys.stderr)
+        raise
+
+
+def _run(config: DictConfig) -> None:
     from leaklab.pipeline.build import read_options, resolve
     from leaklab.pipeline.tracking import tracker
 

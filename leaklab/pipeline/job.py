@@ -37,7 +37,7 @@ def run_job(
 ) -> None:
     started = time.time()
     builder = Builder(options.device)
-    dataset = builder.build(Dataset, values["dataset"], "dataset")  # type: ignore[type-abstract]
+    dataset = builder.build(Dataset, values["dataset"], "dataset")
     game = MembershipGame(
         recipe=builder.build(Recipe, values["target"], "target"),
         attacks=builder.build_each(MembershipAttack, values.get("adversary", {}), "adversary"),

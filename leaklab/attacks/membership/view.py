@@ -66,7 +66,7 @@ class AttackerView:
     def calibration_request(self, count: int | None = None) -> Request:
         """The first `count` of the shadows that train on random sets of candidates."""
         plans = [
-            Plan(np.flatnonzero(mask), derive_seed(self.seed, "shadow", index))
+            Plan(np.flatnonzero(mask), derive_seed(self.seed, "shadow") + index)
             for index, mask in enumerate(self._masks(count))
         ]
         return Request(self.recipe, self.records, plans, self.queries)
@@ -90,7 +90,7 @@ class AttackerView:
             )
         order = self.generator("disjoint", index).permutation(available)
         rows = self.candidate_count + order[: 2 * size]
-        plan = Plan(rows[:size], derive_seed(self.seed, "disjoint", index))
+        plan = Plan(rows[:size], derive_seed(self.seed, "disjoint") + index)
         return Request(recipe or self.recipe, self.records, [plan], self.records[rows])
 
     @property

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: audit test lint soak bench lock
+
+$(READY): pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements.lock
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation -e .
+	touch $@
+
+audit: $(READY)
+	$(BIN)/leaklab $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest -n 2 --dist loadfile -m "not soak" $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: $(READY)
+	$(BIN)/pytest -m soak $(ARGS)
+
+bench: $(READY)
+	$(BIN)/python benchmarks/training.py $(ARGS)
+
+# Pins whatever .venv holds. Platform-specific CUDA packages are left to torch.
+lock:
+	$(BIN)/pip list --format freeze --exclude leaklab --exclude pip \
+		| sed -E 's/\+.*//; /^(nvidia|cuda|triton)/d' > requirements.lock

@@ -1,0 +1,95 @@
+"""Every packaged membership adversary, found by its config file, against two controls."""
+
+import pkgutil
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+import pytest
+import yaml
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+
+import leaklab.attacks.membership
+from leaklab.attacks.membership.attack import MembershipAttack
+from leaklab.attacks.membership.shadows import ShadowSettings
+from leaklab.attacks.membership.view import AttackerView
+from leaklab.models.architectures import Mlp
+from leaklab.models.plan import Plan
+from leaklab.pipeline.build import Builder
+from leaklab.pipeline.cache import Cache
+from leaklab.pipeline.lab import CachedLab
+from tests.helpers import ROOT, noise
+
+NODES = {
+    name: node
+    for file in sorted((ROOT / "leaklab/conf/adversary").glob("*.yaml"))
+    for name, node in yaml.safe_load(file.read_text()).items()
+    if ".membership." in str(node)
+}
+VARIANTS = NODES | {
+    "lira offline": NODES["lira"] | {"mode": "offline"},
+    "lira per record": NODES["lira"] | {"variance": "per_record"},
+    "rmia offline": NODES["rmia"] | {"mode": "offline"},
+}
+SIDE = 500
+# Four standard errors of an AUC, and so more than that of a balanced accuracy, under chance.
+CHANCE = 4 * np.sqrt((2 * SIDE + 1) / (12 * SIDE**2))
+
+
+def build(name):
+    builder = Builder()
+    attack = builder.build(MembershipAttack, VARIANTS[name], name)
+    builder.finish()
+    return attack
+
+
+@pytest.fixture(scope="module")
+def setting(tmp_path_factory):
+    """A view of a target that memorised its members, a stranger to them all, and the truth."""
+    recipe = Mlp(epochs=60, lr=0.01)
+    records = noise(5 * SIDE, (40,), classes=10)
+    is_member = np.random.default_rng(5).permutation(2 * SIDE) < SIDE
+    memoriser, stranger = recipe.train(
+        records, [Plan(np.flatnonzero(is_member), 1), Plan(np.arange(4 * SIDE, 5 * SIDE), 2)]
+    )
+    lab = CachedLab(Cache(tmp_path_factory.mktemp("cache")))
+    view = AttackerView(
+        memoriser, records[: 4 * SIDE], 2 * SIDE, SIDE, recipe, lab, ShadowSettings(count=8), 0
+    )
+    return view, replace(view, target=stranger), is_member
+
+
+def test_every_attack_class_has_a_config_file():
+    package = leaklab.attacks.membership
+    classes = {
+        value
+        for module in pkgutil.iter_modules(package.__path__, package.__name__ + ".")
+        for value in vars(import_module(module.name)).values()
+        if isinstance(value, type) and issubclass(value, MembershipAttack)
+    }
+    assert {c for c in classes if not c.__abstractmethods__} == {type(build(n)) for n in NODES}
+
+
+@pytest.mark.parametrize("name", NODES)
+def test_config_files_show_every_option_with_its_default(name):
+    attack = build(name)
+    assert set(NODES[name]) - {"_target_"} == set(type(attack).model_fields)
+    for option, field in type(attack).model_fields.items():
+        assert field.is_required() or getattr(attack, option) == field.default
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_far_above_chance_on_a_target_that_memorises(setting, name):
+    view, _, is_member = setting
+    scores = build(name).score(view)
+    assert scores.values.dtype == np.float64
+    assert roc_auc_score(is_member, scores.values) > 0.5 + 3 * CHANCE
+    assert balanced_accuracy_score(is_member, scores.decisions) > 0.5 + 2 * CHANCE
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_near_chance_on_a_target_that_never_saw_the_candidates(setting, name):
+    _, view, is_member = setting
+    scores = build(name).score(view)
+    assert abs(roc_auc_score(is_member, scores.values) - 0.5) < CHANCE
+    assert abs(balanced_accuracy_score(is_member, scores.decisions) - 0.5) < CHANCE

@@ -1,0 +1,107 @@
+import json
+import os
+import sys
+import threading
+from dataclasses import dataclass
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+from hypothesis import settings
+
+from leaklab.pipeline.cache import Cache
+from leaklab.pipeline.cli import main
+from leaklab.pipeline.lab import CachedLab
+from leaklab.pipeline.tracking import mlflow_environment
+from tests.helpers import ROOT
+
+os.environ.update(mlflow_environment())
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("LEAKLAB_TEST_DATA", ROOT.parent / "shared/data"))
+    if not folder.is_dir():
+        pytest.skip("needs the real data sets: set LEAKLAB_TEST_DATA to their folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    return f"sqlite:///{tmp_path_factory.mktemp('store')}/mlflow.db"
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch, store):
+    """No test touches the user's folders or store."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store)
+    monkeypatch.delenv("LEAKLAB_DATA", raising=False)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return CachedLab(Cache(tmp_path / "cache"))
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+    folder: Path
+
+    @property
+    def result(self):
+        assert self.status == 0, self.err
+        return json.loads((self.folder / "result.json").read_text())
+
+    @property
+    def scores(self):
+        assert self.status == 0, self.err
+        path = self.folder / "scores.csv"
+        return pd.read_csv(path, dtype={"id": str})
+
+
+@pytest.fixture
+def leaklab(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process. Each call has its own output folder unless it names one."""
+    folders = (tmp_path / f"job{number}" for number in range(1000))
+
+    def run(*arguments, folder=None):
+        folder = folder or next(folders)
+        own = [f"output_dir={folder}", f"cache_dir={tmp_path / 'cache'}"]
+        monkeypatch.setattr(sys, "argv", ["leaklab", *arguments, *own])
+        status = message = 0
+        try:
+            main()
+        except SystemExit as stop:
+            message = stop.code
+            status = 1 if isinstance(message, str) else message
+        out, err = capsys.readouterr()
+        return Run(status, out, err + (message if isinstance(message, str) else ""), folder)
+
+    return run
+
+
+@pytest.fixture
+def file_server(tmp_path):
+    """A folder, and the loopback address that serves it."""
+    folder = tmp_path / "served"
+    folder.mkdir()
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield folder, f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()

@@ -1,0 +1,50 @@
+import socket
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from leaklab.data.records import Records
+
+ROOT = Path(__file__).parent.parent
+QUICK = ("target.epochs=2", "shadows.count=4")
+
+
+def command(name):
+    return str(Path(sys.executable).with_name(name))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def noise(count=200, shape=(12,), classes=3, seed=0, continuous=False):
+    """Labels are independent of the inputs, so a model can only memorise them."""
+    rng = np.random.default_rng(seed)
+    return Records(
+        np.arange(count),
+        rng.normal(size=(count, *shape)).astype(np.float32),
+        rng.integers(classes, size=count),
+        tuple(map(str, range(classes))),
+        continuous=np.ones(shape, bool) if continuous else None,
+    )
+
+
+def people(count=240, seed=0):
+    """A synthetic table with every kind of column."""
+    rng = np.random.default_rng(seed)
+    pay = rng.normal(2500, 900, count).round(2)
+    days = pd.to_timedelta(rng.integers(3000, size=count), unit="D")
+    return pd.DataFrame(
+        {
+            "person": [f"{number:05d}" for number in rng.permutation(count)],
+            "age": rng.integers(18, 80, count),
+            "monthly pay": pay,
+            "city": rng.choice(["Oslo", "São Paulo", "New York"], count),
+            "joined": (pd.Timestamp("2010-01-01") + days).strftime("%Y-%m-%d"),
+            "income": np.where(pay + rng.normal(0, 600, count) > 2500, "high", "low"),
+            "in_train": rng.permutation(count) % 2,
+        }
+    )
