@@ -1,5 +1,6 @@
 """The base of everything that a config file describes."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -15,6 +16,14 @@ class Settings(BaseModel):
         coerce_numbers_to_str=True,
         defer_build=True,
     )
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Annotates a field that a config fills by naming an option of another group."""
+
+    group: str
+    kind: type[Settings]
 
 
 def listed(value: Any) -> Any:

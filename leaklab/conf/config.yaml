@@ -4,16 +4,22 @@ defaults:
   - target: mlp
   - adversary: default
   - defense: none
+  - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: brief
 
 seed: 0
 device: auto
+precision: float32 # or bfloat16
 split:
   members: null # a quarter of the rows
   non_members: null # as many as members
+  max_members: null
 shadows:
   count: null # 16, or more if the share of members needs it
+  defended: true
+keep_features: false # write features.csv, for the t-SNE view
+published: [] # set by experiments
 output_dir: null # outputs/DATE/TIME, or multirun/DATE/TIME for a sweep
 data_dir: null # $LEAKLAB_DATA, else the user's cache folder
 cache_dir: null # the user's cache folder
@@ -39,6 +45,8 @@ hydra:
         leaklab dataset=location adversary=lira seed=1
         leaklab dataset=file dataset.path=people.csv dataset.label=income target=forest
         leaklab -m target=mlp,forest seed=0,1,2 a sweep
+        leaklab experiment=ml_leaks/dropout     a ready sweep
+        leaklab-summary multirun/DATE/TIME      its tables and figures
         leaklab-ui                              browse the results in MLflow
 
       == Groups: choose with group=option ==

@@ -25,9 +25,19 @@ class Tracking(Settings):
         return self.uri or os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
 
 
+class PublishedFigures(Settings):
+    """A paper's figures, for the jobs whose settings or `adversary` match all of `where`."""
+
+    where: dict[str, str]
+    figures: dict[str, float]
+
+
 class Options(Settings):
     seed: NonNegativeInt = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["float32", "bfloat16"] = "float32"
+    keep_features: bool = False
+    published: tuple[PublishedFigures, ...] = ()
     output_dir: Path | None = None
     data_dir: Path | None = None
     cache_dir: Path | None = None

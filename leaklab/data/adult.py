@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from leaklab.data.download import Source
-from leaklab.data.encoding import encode_by_maximum
+from leaklab.data.encoding import census_records
 from leaklab.data.published import Published
 from leaklab.data.records import Records
 
@@ -41,9 +40,4 @@ class Adult(Published):
             for file in files
         ]
         table = pd.concat(parts, ignore_index=True)
-        classes = ("<=50K", ">50K")
-        labels = pd.Index(classes).get_indexer(table.pop("income").str.rstrip("."))
-        if (labels < 0).any():
-            raise ValueError("the 15th field is not an income class")
-        inputs = encode_by_maximum(table.drop(columns=["fnlwgt", "education"]))
-        return Records(np.arange(len(table)), inputs, labels, classes, columns=table)
+        return census_records(table, "income", ("<=50K", ">50K"), ["fnlwgt", "education"])

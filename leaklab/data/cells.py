@@ -23,8 +23,8 @@ _DATE = r"\d{1,4}[./-]\d{1,2}[./-]\d{1,4}.*|.*[a-z]{3}.*\d\d.*\d.*|\d+[ -][a-z]{
 
 def tidy(column: pd.Series) -> pd.Series:
     """Text with single spaces and none at the ends; a missing cell becomes empty."""
-    text = column.astype("string[pyarrow]").fillna("")
-    return text.str.replace("[\\s\u00a0\u202f]+", " ", regex=True).str.strip()
+    text = column.astype("string[pyarrow]").fillna("").str.normalize("NFKC")
+    return text.str.replace(r"[\s\x00]+", " ", regex=True).str.strip()
 
 
 def type_columns(

@@ -3,22 +3,29 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from leaklab.errors import InputError
 
 
 @dataclass(frozen=True)
 class Source:
-    """A publisher's file. `checksum` is written as `algorithm:hex`."""
+    """A publisher's file. `checksum` is written as `algorithm:hex`, or None if none is known."""
 
     url: str
-    checksum: str
+    checksum: str | None
     name: str
 
-    def matches(self, path: Path) -> bool:
+    def describes(self, content: Any) -> bool:
+        """Whether a binary stream has this checksum."""
+        if self.checksum is None:
+            return True
         algorithm, expected = self.checksum.split(":")
+        return hashlib.file_digest(content, algorithm).hexdigest() == expected
+
+    def matches(self, path: Path) -> bool:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, algorithm).hexdigest() == expected
+            return self.describes(file)
 
     def fetch(self, folder: Path) -> Path:
         """The checked file in `folder`. A file that is already there is never replaced."""

@@ -1,10 +1,12 @@
 """Turning typed columns into a matrix. Nothing here depends on who is a member."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from leaklab.data.records import Records
 from leaklab.errors import InputError
 
 MAX_CATEGORIES = 256
@@ -15,6 +17,7 @@ MAX_VALUES = 2**31
 class Encoded:
     inputs: np.ndarray
     continuous: np.ndarray
+    blocks: np.ndarray
     notes: tuple[str, ...]
 
 
@@ -44,15 +47,22 @@ def encode(table: pd.DataFrame) -> Encoded:
                     "the others share one category."
                 )
         start += size
-    return Encoded(inputs, continuous, tuple(notes))
+    owners = np.repeat(np.arange(len(blocks)), [size for _, size in blocks])
+    return Encoded(inputs, continuous, owners, tuple(notes))
 
 
-def encode_by_maximum(table: pd.DataFrame) -> np.ndarray:
-    """The census encoding of the SNAP paper: one-hot categories, numbers over their maximum."""
-    inputs = encode(table).inputs
-    largest = np.abs(inputs).max(axis=0)
-    inputs /= np.where(largest > 0, largest, 1)
-    return inputs
+def census_records(
+    table: pd.DataFrame, label: str, classes: tuple[str, str], unused: Sequence[str] = ()
+) -> Records:
+    """The encoding of the SNAP paper: one-hot categories, and numbers over their maximum."""
+    labels = pd.Index(classes).get_indexer(table[label].astype(str).str.rstrip("."))
+    if (labels < 0).any():
+        raise ValueError(f"{label} is not always {classes[0]} or {classes[1]}")
+    columns = table.drop(columns=label)
+    encoded = encode(columns.drop(columns=list(unused)))
+    largest = np.abs(encoded.inputs).max(axis=0)
+    inputs = np.divide(encoded.inputs, np.where(largest > 0, largest, 1), out=encoded.inputs)
+    return Records(np.arange(len(table)), inputs, labels, classes, columns, blocks=encoded.blocks)
 
 
 def _block(column: pd.Series) -> tuple[np.ndarray, int]:

@@ -23,7 +23,7 @@ def image_records(
     return Records(
         ids,
         inputs,
-        labels,
+        labels.astype(np.int64),
         classes,
         continuous=np.ones(inputs.shape[1:], bool),
         min_deviation=float(np.nanmax(inputs) - np.nanmin(inputs)) / 255,

@@ -1,12 +1,18 @@
 """Labelled records. They never say who is a member."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from leaklab.hashing import digest
+
+Inputs = Any
+"""A NumPy array, or a SciPy CSR array."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,15 +28,17 @@ class Records:
         continuous: Shaped like one input. Marks the features that each model standardises on
             its own training rows.
         min_deviation: The least deviation that standardising divides by.
+        blocks: For each feature, the number of the raw column that it encodes.
     """
 
     ids: np.ndarray
-    inputs: np.ndarray
+    inputs: Inputs
     labels: np.ndarray
     classes: tuple[str, ...]
     columns: pd.DataFrame | None = None
     continuous: np.ndarray | None = None
     min_deviation: float = 0.0
+    blocks: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -49,15 +57,31 @@ class Records:
         """The shape of one input."""
         return self.inputs.shape[1:]
 
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.issparse(self.inputs)
+
     @cached_property
     def digest(self) -> str:
         """Covers all that a model can learn from, and so neither ids nor names."""
-        return digest(
-            self.inputs, self.labels, len(self.classes), self.continuous, self.min_deviation
-        )
+        inputs = self.inputs
+        arrays = (inputs.data, inputs.indices, inputs.indptr) if self.is_sparse else (inputs,)
+        scaling = self.continuous, self.min_deviation
+        return digest(*arrays, self.shape, self.labels, len(self.classes), *scaling)
+
+    def unlabelled(self, inputs: Inputs) -> "Records":
+        """New inputs of the same kind, to be asked about. Their labels mean nothing."""
+        ids = np.arange(inputs.shape[0])
+        return replace(self, ids=ids, inputs=inputs, labels=np.zeros_like(ids), columns=None)
 
     def twins(self) -> np.ndarray:
         """A number per record, equal for records with the same input and label."""
-        # Adding zero turns -0.0 into 0.0, which has other bytes.
-        keys = [digest(row + 0, int(y)) for row, y in zip(self.inputs, self.labels, strict=True)]
-        return pd.factorize(np.array(keys, dtype=object))[0]
+        if self.is_sparse:
+            cuts = self.inputs.indptr[1:-1]
+            parts = np.split(self.inputs.indices, cuts), np.split(self.inputs.data, cuts)
+            rows = (i.tobytes() + v.tobytes() for i, v in zip(*parts, strict=True))
+        else:
+            # Adding zero turns -0.0 into 0.0, which has other bytes.
+            rows = ((row + 0).tobytes() for row in self.inputs)
+        keys = np.array([hashlib.sha256(row).digest() for row in rows], dtype=object)
+        return pd.factorize(keys)[0] * len(self.classes) + self.labels

@@ -13,7 +13,7 @@ _NO = {"0", "false", "no", "n", "f"}
 
 def read_labels(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
     """Class numbers and class names. Letter case counts only in names of one letter."""
-    text = _whole_numbers(_filled(column))
+    text = _whole_numbers(_filled(column)).str.replace(r"([^.])\.$", r"\1", regex=True)
     keys = text.where(text.str.len() == 1, text.str.lower())
     numbers = pd.to_numeric(keys, errors="coerce")
     order = numbers if numbers.notna().all() else keys

@@ -36,6 +36,8 @@ class Splitter(Settings):
 
     members: PositiveInt | None = None
     non_members: PositiveInt | None = None
+    max_members: PositiveInt | None = None
+    """Caps that default, for sweeps over data sets of very different sizes."""
 
     def split(self, data: Data, seed: int) -> Split:
         total = len(data.records)
@@ -56,7 +58,7 @@ class Splitter(Settings):
         return Split(data.records[rows], rows, is_member[shuffle])
 
     def _counts(self, total: int) -> tuple[int, int]:
-        members = self.members or total // 4
+        members = self.members or min(total // 4, self.max_members or total)
         non_members = self.non_members or max(1, min(members, total - members))
         if members == 0:
             raise InputError(f"The data has only {total} rows. An audit needs at least 4.")

@@ -91,7 +91,9 @@ class UserFile(Dataset):
         raw.index = np.concatenate([sheet.table.index for sheet in sheets])
         typed = self._typed(raw, main)
         encoded = encode(typed)
-        records = Records(ids, encoded.inputs, labels, classes, typed, encoded.continuous)
+        records = Records(
+            ids, encoded.inputs, labels, classes, typed, encoded.continuous, blocks=encoded.blocks
+        )
         return Data(self.path.name, records, is_member, encoded.notes)
 
     def _feature_names(self, sheet: _Sheet) -> list[str]:

@@ -25,6 +25,11 @@ class Plan:
     def training_labels(self, records: Records) -> np.ndarray:
         return records.labels[self.rows] if self.labels is None else self.labels
 
+    def part(self, positions: np.ndarray) -> "Plan":
+        """The same plan on some of its rows."""
+        labels = None if self.labels is None else self.labels[positions]
+        return Plan(self.rows[positions], self.seed, labels)
+
     @cached_property
     def digest(self) -> str:
         return digest(self.rows, self.seed, self.labels)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from leaklab.data.records import Records
+from leaklab.data.records import Inputs, Records
 from leaklab.hashing import digest
 from leaklab.models.parallel import Progress, Task, run_tasks
 from leaklab.models.plan import Plan
@@ -29,7 +29,7 @@ class Model(ABC):
     """Mean training loss of each epoch, where training has epochs."""
 
     @abstractmethod
-    def logits(self, inputs: np.ndarray) -> np.ndarray:
+    def logits(self, inputs: Inputs) -> np.ndarray:
         """Shaped (records, classes), over all the classes of the data set."""
 
     @abstractmethod
@@ -50,6 +50,19 @@ class Recipe(Settings, ABC):
     @property
     def device_type(self) -> str:
         return "cpu"
+
+    @property
+    def trained(self) -> "Recipe":
+        """The recipe without what `publish` adds. Recipes with the same one share models."""
+        return self
+
+    def publish(self, logits: np.ndarray) -> np.ndarray:
+        """What the public sees of the logits of a model of `trained`."""
+        return logits
+
+    def parts(self, plan: Plan) -> dict[str, np.ndarray]:
+        """The plan's rows by the component that learns them, if components have their own."""
+        return {}
 
     def check(self, records: Records) -> None:
         """Raise `InputError` if this recipe cannot learn from such records."""

@@ -17,6 +17,11 @@ def log_sum_exp(logits: np.ndarray) -> np.ndarray:
         return top + np.log(np.exp(logits - top[..., None]).sum(axis=-1))
 
 
+def softmax(logits: np.ndarray) -> np.ndarray:
+    logits = logits.astype(np.float64, copy=False)
+    return np.exp(logits - log_sum_exp(logits)[..., None])
+
+
 def log_odds(logits: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """ln(p / (1 − p)) of one class per row, without ever forming 1 − p."""
     rows = np.arange(len(logits))
@@ -68,7 +73,7 @@ class Signals:
 
     @property
     def probabilities(self) -> np.ndarray:
-        return self._per_model(lambda logits: np.exp(logits - log_sum_exp(logits)[:, None]))
+        return softmax(self.logits)
 
     def _per_model(self, measure: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Only one model's logits are held in float64 at a time."""

@@ -11,23 +11,29 @@ from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
-from leaklab.data.records import Records
+from leaklab.data.records import Inputs, Records
 from leaklab.hashing import derive_seed
 from leaklab.models.parallel import Progress
 from leaklab.models.plan import Plan
+from leaklab.models.preprocessing import (
+    Preprocessing,
+    fit_preprocessing,
+    from_arrays,
+    preprocess,
+    to_arrays,
+)
 from leaklab.models.recipe import Model, Recipe
-from leaklab.models.scaling import Scaler, scale
 
 
 class SklearnModel(Model):
-    def __init__(self, estimator: Any, scaler: Scaler | None, classes: int) -> None:
+    def __init__(self, estimator: Any, fitted: Preprocessing, classes: int) -> None:
         self.estimator = estimator
-        self.scaler = scaler
+        self.fitted = fitted
         self.classes = classes
 
-    def logits(self, inputs: np.ndarray) -> np.ndarray:
+    def logits(self, inputs: Inputs) -> np.ndarray:
         """A class that the training rows lacked has probability zero."""
-        features = _flat(scale(inputs, self.scaler))
+        features = _flat(preprocess(inputs, self.fitted))
         if isinstance(self.estimator, LogisticRegression):
             known = self.estimator.decision_function(features.astype(np.float64))
             if known.ndim == 1:
@@ -42,14 +48,13 @@ class SklearnModel(Model):
     def to_bytes(self) -> bytes:
         import skops.io
 
-        scaler = self.scaler and [self.scaler.shift, self.scaler.factor]
-        return skops.io.dumps({"estimator": self.estimator, "scaler": scaler})
+        return skops.io.dumps({"estimator": self.estimator, "fitted": to_arrays(self.fitted)})
 
 
 class SklearnRecipe(Recipe):
     @abstractmethod
-    def build(self, seed: int) -> Any:
-        """An unfitted classifier with `predict_proba`."""
+    def build(self, seed: int, rows: int) -> Any:
+        """An unfitted classifier with `predict_proba`, for so many training rows."""
 
     def identity(self, records: Records) -> dict[str, Any]:
         return super().identity(records) | {"scikit-learn": sklearn.__version__}
@@ -61,25 +66,29 @@ class SklearnRecipe(Recipe):
         import skops.io
 
         saved = skops.io.loads(content, trusted=["sklearn.tree._tree.Tree"])
-        scaler = saved["scaler"] and Scaler(*saved["scaler"])
-        return SklearnModel(saved["estimator"], scaler, len(records.classes))
+        fitted = from_arrays(saved["fitted"])
+        return SklearnModel(saved["estimator"], fitted, len(records.classes))
 
     def _fit_one(self, records: Records, plan: Plan) -> Model:
         labels = plan.training_labels(records)
-        scaler = Scaler.fit(records, plan.rows)
+        fitted = fit_preprocessing(records, plan.rows)
         one_class = (labels == labels[0]).all()
-        estimator = DummyClassifier() if one_class else self.build(derive_seed(plan.seed) % 2**32)
-        estimator.fit(_flat(scale(records.inputs[plan.rows], scaler)), labels)
-        return SklearnModel(estimator, scaler, len(records.classes))
+        seed = derive_seed(plan.seed) % 2**32
+        estimator = DummyClassifier() if one_class else self.build(seed, len(labels))
+        estimator.fit(_flat(preprocess(records.inputs[plan.rows], fitted)), labels)
+        return SklearnModel(estimator, fitted, len(records.classes))
 
 
 class Logistic(SklearnRecipe):
     c: PositiveFloat = 1.0
     """Inverse strength of the L2 penalty."""
+    penalty: PositiveFloat | None = None
+    """λ in mean loss + λ·Σw². It replaces `c`."""
     max_iter: PositiveInt = 1000
 
-    def build(self, seed: int) -> Any:
-        return LogisticRegression(C=self.c, max_iter=self.max_iter)
+    def build(self, seed: int, rows: int) -> Any:
+        c = self.c if self.penalty is None else 1 / (2 * self.penalty * rows)
+        return LogisticRegression(C=c, max_iter=self.max_iter)
 
 
 class Forest(SklearnRecipe):
@@ -87,7 +96,7 @@ class Forest(SklearnRecipe):
     max_depth: PositiveInt | None = None
     min_samples_leaf: PositiveInt = 1
 
-    def build(self, seed: int) -> Any:
+    def build(self, seed: int, rows: int) -> Any:
         return RandomForestClassifier(
             self.trees,
             max_depth=self.max_depth,
@@ -96,5 +105,5 @@ class Forest(SklearnRecipe):
         )
 
 
-def _flat(inputs: np.ndarray) -> np.ndarray:
+def _flat(inputs: Inputs) -> Inputs:
     return inputs.reshape(inputs.shape[0], -1)

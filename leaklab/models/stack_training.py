@@ -4,7 +4,7 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytorch_lightning as pl
@@ -14,56 +14,14 @@ from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch import Tensor
 from torch.nn import functional
 
-from leaklab.data.records import Records
 from leaklab.errors import TrainingError
-from leaklab.hashing import derive_seed, stream
+from leaklab.hashing import derive_seed
+from leaklab.models.batches import Batches
 from leaklab.models.parallel import Progress
 from leaklab.models.plan import Plan
-from leaklab.models.scaling import Scaler
 from leaklab.models.stacks import Stack
 
 OptimizerFactory = Callable[[Iterable[Tensor]], torch.optim.Optimizer]
-
-
-class Batches:
-    """Each model's own rows in its own order. The data stays on the device."""
-
-    def __init__(
-        self,
-        records: Records,
-        plans: Sequence[Plan],
-        scalers: Sequence[Scaler | None],
-        batch_size: int,
-        device: torch.device,
-    ) -> None:
-        def put(arrays: Iterable[np.ndarray]) -> Tensor:
-            return torch.from_numpy(np.stack(list(arrays))).to(device)
-
-        self.inputs = torch.as_tensor(records.inputs, dtype=torch.float32, device=device)
-        self.rows = put(plan.rows for plan in plans).long()
-        self.labels = put(plan.training_labels(records) for plan in plans).long()
-        self.orders = [stream(plan.seed, "batches") for plan in plans]
-        self.batch_size = batch_size
-        self.scaling = None
-        if fitted := [scaler for scaler in scalers if scaler]:
-            self.scaling = put(s.shift[None] for s in fitted), put(s.factor[None] for s in fitted)
-
-    def __len__(self) -> int:
-        return -(-self.rows.shape[1] // self.batch_size)
-
-    def epoch(self) -> Iterator[tuple[Tensor, Tensor]]:
-        """Inputs shaped (models, batch, …) and labels shaped (models, batch)."""
-        shuffles = np.stack([order.permutation(self.rows.shape[1]) for order in self.orders])
-        order = torch.from_numpy(shuffles).to(self.rows.device)
-        for rows, labels in zip(
-            self.rows.gather(1, order).split(self.batch_size, 1),
-            self.labels.gather(1, order).split(self.batch_size, 1),
-            strict=True,
-        ):
-            inputs = self.inputs.index_select(0, rows.flatten()).unflatten(0, rows.shape)
-            if self.scaling:
-                inputs.sub_(self.scaling[0]).mul_(self.scaling[1]).nan_to_num_()
-            yield inputs, labels
 
 
 class StackTraining(pl.LightningModule):
@@ -73,7 +31,12 @@ class StackTraining(pl.LightningModule):
     """
 
     def __init__(
-        self, stack: Stack, batches: Batches, optimizer: OptimizerFactory, progress: Progress
+        self,
+        stack: Stack,
+        batches: Batches,
+        optimizer: OptimizerFactory,
+        progress: Progress,
+        bfloat16: bool = False,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
@@ -81,6 +44,7 @@ class StackTraining(pl.LightningModule):
         self.batches = batches
         self.make_optimizer = optimizer
         self.progress = progress
+        self.bfloat16 = bfloat16
         self.steps = 0
         self.losses: list[Tensor] = []
 
@@ -92,7 +56,11 @@ class StackTraining(pl.LightningModule):
         all_steps = len(self.batches) * (self.trainer.max_epochs or 1)
         total = torch.zeros(len(self.batches.rows), device=self.device)
         for inputs, labels in self.batches.epoch():
-            losses = functional.cross_entropy(self.stack(inputs), labels, reduction="none").sum(1)
+            with (
+                torch.autocast(self.device.type, torch.bfloat16) if self.bfloat16 else nullcontext()
+            ):
+                logits = self.stack(inputs)
+            losses = functional.cross_entropy(logits.float(), labels, reduction="none").sum(1)
             # A sum over models gives each the gradient that it would have alone.
             (losses.sum() / labels.shape[1]).backward()
             optimizer.step()
@@ -107,7 +75,7 @@ class StackTraining(pl.LightningModule):
 
 def train_stack(training: StackTraining, plans: Sequence[Plan], epochs: int) -> np.ndarray:
     """Run all epochs, and return the mean losses, shaped (models, epochs)."""
-    device = training.batches.inputs.device
+    device = training.batches.rows.device
     training.stack.generators = [
         torch.Generator(device).manual_seed(derive_seed(plan.seed, "dropout")) for plan in plans
     ]

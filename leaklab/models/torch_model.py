@@ -1,56 +1,73 @@
 """A trained torch module."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import safetensors.torch
 import torch
 from torch import nn
 
+from leaklab.data.records import Inputs
+from leaklab.models.preprocessing import (
+    Preprocessing,
+    Vocabulary,
+    from_arrays,
+    preprocess,
+    to_arrays,
+)
 from leaklab.models.recipe import Model
-from leaklab.models.scaling import Scaler, scale
+from leaklab.models.sparse import SparseBatch
 from leaklab.models.target import Access
 
 _CHUNK_VALUES = 1 << 19
+_MODULE = "module."
 
 
 class TorchModel(Model):
     offers = Model.offers | Access.WEIGHTS
 
     def __init__(
-        self, module: nn.Module, scaler: Scaler | None, device: str, losses: Sequence[float] = ()
+        self, module: nn.Module, fitted: Preprocessing, device: str, losses: Sequence[float] = ()
     ) -> None:
         self.module = module.cpu().eval()
-        self.scaler = scaler
+        self.fitted = fitted
         self.device = device
         self.losses = losses
 
     @torch.no_grad()
-    def logits(self, inputs: np.ndarray) -> np.ndarray:
+    def logits(self, inputs: Inputs) -> np.ndarray:
         """Computed in float64 if the inputs are, and otherwise in float32."""
         dtype = torch.float64 if inputs.dtype == np.float64 else torch.float32
-        module = copy.deepcopy(self.module).to(self.device, dtype)
-        step = max(1, _CHUNK_VALUES // int(np.prod(inputs.shape[1:])))
-        chunks = (scale(inputs[i : i + step], self.scaler) for i in range(0, len(inputs), step))
-        logits = [module(torch.tensor(chunk, dtype=dtype, device=self.device)) for chunk in chunks]
+        as_it_is = (self.device, dtype) == ("cpu", torch.float32)
+        module = self.module if as_it_is else copy.deepcopy(self.module).to(self.device, dtype)
+        count = inputs.shape[0]
+        step = max(1, _CHUNK_VALUES * count // max(1, inputs.size))
+        logits = []
+        for start in range(0, count, step):
+            chunk = preprocess(inputs[start : start + step], self.fitted)
+            if isinstance(self.fitted, Vocabulary):
+                logits.append(module(SparseBatch.of(chunk, self.device)))
+            else:
+                logits.append(module(torch.tensor(chunk, dtype=dtype, device=self.device)))
         return torch.cat(logits).cpu().numpy()
 
     def to_bytes(self) -> bytes:
         tensors = {
-            f"module.{name}": value.clone(memory_format=torch.contiguous_format)
+            _MODULE + name: value.clone(memory_format=torch.contiguous_format)
             for name, value in self.module.state_dict().items()
         }
-        if self.scaler:
-            tensors["shift"] = torch.from_numpy(self.scaler.shift)
-            tensors["factor"] = torch.from_numpy(self.scaler.factor)
+        tensors |= {name: torch.from_numpy(a) for name, a in to_arrays(self.fitted).items()}
         return safetensors.torch.save(tensors)
 
     @staticmethod
-    def from_bytes(content: bytes, module: nn.Module, device: str) -> "TorchModel":
+    def from_bytes(
+        content: bytes, build: Callable[[Preprocessing], nn.Module], device: str
+    ) -> "TorchModel":
         tensors = safetensors.torch.load(content)
-        scaler = None
-        if "shift" in tensors:
-            scaler = Scaler(tensors.pop("shift").numpy(), tensors.pop("factor").numpy())
-        module.load_state_dict({name.removeprefix("module."): v for name, v in tensors.items()})
-        return TorchModel(module, scaler, device)
+        names = [name for name in tensors if name.startswith(_MODULE)]
+        state = {name.removeprefix(_MODULE): tensors.pop(name) for name in names}
+        fitted = from_arrays({name: value.numpy() for name, value in tensors.items()})
+        module = build(fitted)
+        module.load_state_dict(state)
+        return TorchModel(module, fitted, device)

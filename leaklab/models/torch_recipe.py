@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from typing import Any, Literal
 
@@ -17,11 +18,13 @@ from torch import Tensor, nn
 from leaklab.data.records import Records
 from leaklab.errors import InputError, TrainingError
 from leaklab.hashing import derive_seed, digest
+from leaklab.models.batches import Batches
 from leaklab.models.parallel import Progress, cores
 from leaklab.models.plan import Plan
+from leaklab.models.preprocessing import Preprocessing, Vocabulary, fit_preprocessing
 from leaklab.models.recipe import Recipe, source_digest
-from leaklab.models.scaling import Scaler
-from leaklab.models.stack_training import Batches, StackTraining, train_stack
+from leaklab.models.sparse import with_sparse_input
+from leaklab.models.stack_training import StackTraining, train_stack
 from leaklab.models.stacks import DenseStack, MappedStack, SingleStack, Stack
 from leaklab.models.target import Access
 from leaklab.models.torch_model import TorchModel
@@ -57,6 +60,8 @@ class TorchRecipe(Recipe):
     """Coupled, so twice the λ of a penalty λ·Σw²."""
     stack_size: PositiveInt | None = Field(None, le=1024)
     device: Device = "auto"
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of the products in training. Weights and queries always use float32."""
 
     @abstractmethod
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
@@ -79,11 +84,16 @@ class TorchRecipe(Recipe):
     def check(self, records: Records) -> None:
         if self.device == "cuda" and not torch.cuda.is_available():
             raise InputError("device=cuda, but torch finds no CUDA device. Use device=auto.")
+        if records.is_sparse and not DenseStack.accepts(self.build((1,), len(records.classes))):
+            raise InputError("Sparse inputs need a fully connected network. Use target=mlp.")
 
-    def start(self, records: Records, seed: int) -> nn.Module:
-        """The untrained module of a plan with this seed."""
+    def start(self, records: Records, seed: int, fitted: Preprocessing = None) -> nn.Module:
+        """The untrained module of a plan. For sparse inputs its size follows the vocabulary."""
         with _seeded(derive_seed(seed, "start"), "cpu"):
-            return self.build(records.shape, len(records.classes))
+            if not records.is_sparse:
+                return self.build(records.shape, len(records.classes))
+            mean = fitted.mean if isinstance(fitted, Vocabulary) else np.zeros(1, np.float32)
+            return with_sparse_input(self.build(mean.shape, len(records.classes)), mean)
 
     def identity(self, records: Records) -> dict[str, Any]:
         module = self.start(records, 0)
@@ -94,13 +104,14 @@ class TorchRecipe(Recipe):
         return identity | {
             "module": [repr(module), *sorted(map(source_digest, own))],
             "start": digest(*(value.numpy() for value in module.state_dict().values())),
-            "precision": "float32",
             "torch": torch.__version__,
             "lightning": pl.__version__,
         }
 
     def layout(self, records: Records) -> Layout:
         """Follows from the recipe, the shape of the data and the hardware alone."""
+        if records.is_sparse:
+            return Layout(SingleStack, 1, slotted=False)
         module = self.start(records, 0)
         batch = torch.zeros(2, *records.shape)
         on_cpu = self.device_type == "cpu"
@@ -123,7 +134,8 @@ class TorchRecipe(Recipe):
         return [[i for i in stack if i is not None] for stack in zip_longest(*slots.values())]
 
     def cheap_to_store(self, records: Records) -> bool:
-        return sum(p.numel() for p in self.start(records, 0).parameters()) < _MAX_STORED_PARAMETERS
+        size = sum(parameter.numel() for parameter in self.start(records, 0).parameters())
+        return size < _MAX_STORED_PARAMETERS and not records.is_sparse
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[TorchModel]:
         layout = self.layout(records)
@@ -132,22 +144,26 @@ class TorchRecipe(Recipe):
         assert len(taken) == len(plans), "the plans must be one of the groups from `stacks`"
         size = layout.width if layout.slotted else len(plans)
         filled = [taken.get(place, plans[0]) for place in range(size)]
-        scalers = [Scaler.fit(records, plan.rows) for plan in filled]
-        stack = layout.kind([self.start(records, plan.seed) for plan in filled])
-        batches = Batches(records, filled, scalers, self.batch_size, torch.device(self.device_type))
+        fitted = [fit_preprocessing(records, plan.rows) for plan in filled]
+        stack = layout.kind(
+            [self.start(records, p.seed, f) for p, f in zip(filled, fitted, strict=True)]
+        )
+        batches = Batches(records, filled, fitted, self.batch_size, torch.device(self.device_type))
         # Only a module that trains alone can draw from the global generator.
         with _seeded(derive_seed(plans[0].seed, "global"), self.device_type):
-            training = StackTraining(stack, batches, self.optimizer, progress)
+            training = StackTraining(
+                stack, batches, self.optimizer, progress, self.precision == "bfloat16"
+            )
             losses = train_stack(training, filled, self.epochs)
         if not all(parameter.isfinite().all() for parameter in stack.parameters()):
             raise TrainingError("Training diverged: weights are not finite. Lower target.lr.")
         modules = stack.unstack()
         return [
-            TorchModel(modules[i], scalers[i], self.device_type, losses[i].tolist()) for i in places
+            TorchModel(modules[i], fitted[i], self.device_type, losses[i].tolist()) for i in places
         ]
 
     def load(self, content: bytes, records: Records) -> TorchModel:
-        return TorchModel.from_bytes(content, self.start(records, 0), self.device_type)
+        return TorchModel.from_bytes(content, partial(self.start, records, 0), self.device_type)
 
     def _fitting_width(self, module: nn.Module, batch: Tensor) -> int:
         """As many models as keep weights, optimiser state and activations within the budget."""

@@ -50,6 +50,13 @@ def override_value(arguments: Sequence[str], key: str) -> str | None:
     return None
 
 
+def settings_given(overrides: Sequence[str]) -> dict[str, str]:
+    """A job's overrides by key, without those that only say where things are kept."""
+    pairs = (override.lstrip("+").partition("=") for override in overrides)
+    place = re.compile(r"tracking\..*|hydra[./].*|(output|data|cache)_dir")
+    return {key: value for key, _, value in pairs if not place.fullmatch(key)}
+
+
 def explain(error: Exception, arguments: Sequence[str]) -> str:
     """One message for a command line from which no job could start."""
     text = str(error)

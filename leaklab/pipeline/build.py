@@ -1,15 +1,18 @@
 """From a composed config to checked objects. Every problem is reported in one message."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from importlib import import_module
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, get_args
 
+import hydra
+from hydra.core.global_hydra import GlobalHydra
 from omegaconf import DictConfig, OmegaConf
 from pydantic import ValidationError
 
 from leaklab.conf.schema import Options
 from leaklab.errors import InputError, suggest
-from leaklab.settings import Settings
+from leaklab.settings import Choice, Settings
 
 GROUPS = ("dataset", "target", "adversary", "defense", "split", "shadows")
 
@@ -33,21 +36,29 @@ def read_options(values: Mapping[str, Any]) -> Options:
 class Builder:
     """Collects problems. What `build` returns may be used only once `finish` has passed."""
 
-    def __init__(self, device: str = "auto") -> None:
-        self.device = device
+    def __init__(self, options: Options | None = None, target: Any = None) -> None:
+        """`target` is the config that a shadow with no name of its own starts from."""
+        self.shared = options.model_dump(include={"device", "precision"}) if options else {}
+        self.target = target or {}
         self.problems: list[str] = []
 
     def build(self, kind: type[S], node: Any, key: str) -> S:
         """Validate `node` as `kind`, or as the subclass that its `_target_` names."""
+        earlier = len(self.problems)
         try:
             if not isinstance(node, Mapping):
                 raise InputError(f"{key} holds settings, so it cannot be {node!r}.")
             fields = dict(node)
             if "_target_" in fields:
                 kind = _named_class(fields.pop("_target_"), kind, key)
-            if "device" in kind.model_fields:
-                fields.setdefault("device", self.device)
-            return kind.model_validate(fields)
+            for name, field in kind.model_fields.items():
+                if name in self.shared:
+                    fields.setdefault(name, self.shared[name])
+                for choice in field.metadata:
+                    if isinstance(choice, Choice) and fields.get(name) is not None:
+                        fields[name] = self._chosen(choice, fields[name], f"{key}.{name}")
+            if len(self.problems) == earlier:
+                return kind.model_validate(fields)
         except InputError as error:
             self.problems.append(str(error))
         except ValidationError as error:
@@ -63,9 +74,35 @@ class Builder:
                 self.problems.append(f"{key}.{name} is not a chosen {key}. Add {key}={name}.")
         return built
 
+    def _chosen(self, choice: Choice, node: Any, key: str) -> Any:
+        """Build from an option's name, or from `{name: option, setting: value, …}`."""
+        if isinstance(node, list):
+            return [self._chosen(choice, item, key) for item in node]
+        given = node if isinstance(node, Mapping) else {"name": node}
+        changes = {name: value for name, value in given.items() if value is not None}
+        if "name" in changes:
+            start = _group_option(choice.group, str(changes.pop("name")), key)
+        else:
+            start = self.target if choice.group == "target" else {}
+        fields = {name: value for name, value in (start | changes).items() if value != "???"}
+        return self.build(choice.kind, fields, key)
+
     def finish(self) -> None:
         if self.problems:
             raise InputError("\n".join(self.problems))
+
+
+def _group_option(group: str, name: str, key: str) -> Any:
+    running = GlobalHydra.instance().is_initialized()
+    with (
+        nullcontext()
+        if running
+        else hydra.initialize_config_module("leaklab.conf", version_base="1.3")
+    ):
+        options = GlobalHydra.instance().config_loader().get_group_options(group)
+        if name not in options:
+            raise InputError(f"{key}={name} is not a {group}. {suggest(name, options)}")
+        return OmegaConf.to_container(hydra.compose(f"{group}/{name}")[group])
 
 
 def _named_class(name: str, kind: type[S], key: str) -> type[S]:
@@ -86,7 +123,8 @@ def _describe(problem: Mapping[str, Any], kind: type[Settings], key: str) -> str
     name = ".".join(filter(None, [key, *path]))
     if problem["type"] == "extra_forbidden":
         for part in path[:-1]:
-            kind = cast(type[Settings], kind.model_fields[part].annotation)
+            inner = kind.model_fields[part].annotation
+            kind = cast(type[Settings], next(iter(get_args(inner)), inner))
         return f"There is no setting '{name}'. {suggest(path[-1], kind.model_fields)}"
     if problem["type"] == "missing":
         return f"A required setting is missing. Add {name}=… to the command."

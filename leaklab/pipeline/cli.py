@@ -16,8 +16,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 import leaklab.conf  # noqa: F401  (registers a resolver)
 from leaklab.errors import LeaklabError
-from leaklab.pipeline.arguments import explain, override_value, quote_paths
-from leaklab.pipeline.output_folder import OutputFolder
+from leaklab.pipeline.arguments import explain, override_value, quote_paths, settings_given
+from leaklab.pipeline.output_folder import FAILURE, OutputFolder
 
 
 @contextmanager
@@ -42,6 +42,7 @@ def _job(config: DictConfig) -> None:
             sys.exit(f"Error: {error}")
         # Exiting would end the sweep, and Hydra reports only the first job that raised.
         print(f"Job {HydraConfig.get().job.num} failed: {error}", file=sys.stderr)
+        OutputFolder(Path(HydraConfig.get().runtime.output_dir)).write(FAILURE, f"{error}\n")
         raise
 
 
@@ -58,7 +59,13 @@ def _run(config: DictConfig) -> None:
     tracker().prepare(options.tracking)
     with _quick_imports():
         from leaklab.pipeline.job import run_job
-    run_job(values, options, dict(runtime.choices), folder)
+    run_job(
+        values,
+        options,
+        dict(runtime.choices),
+        settings_given(HydraConfig.get().overrides.task),
+        folder,
+    )
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ from leaklab.attacks.membership.shadows import ShadowSettings
 from leaklab.conf.schema import Options
 from leaklab.data.dataset import Dataset
 from leaklab.data.split import Splitter
+from leaklab.defenses.defense import Defense
 from leaklab.models.recipe import Recipe
 from leaklab.pipeline import console
 from leaklab.pipeline.build import GROUPS, Builder
@@ -24,8 +25,9 @@ from leaklab.pipeline.cache import Cache
 from leaklab.pipeline.lab import CachedLab
 from leaklab.pipeline.membership import Audit, MembershipGame
 from leaklab.pipeline.metrics import Roc
-from leaklab.pipeline.output_folder import REPORT, RESULT, SCORES, STAGES, OutputFolder
+from leaklab.pipeline.output_folder import FEATURES, REPORT, RESULT, SCORES, STAGES, OutputFolder
 from leaklab.pipeline.report import render_report
+from leaklab.pipeline.spreadsheet import to_csv
 from leaklab.pipeline.tracking import tracker
 
 RESULT_FORMAT = 1
@@ -33,14 +35,19 @@ _LIBRARIES = ("torch", "pytorch-lightning", "scikit-learn", "numpy")
 
 
 def run_job(
-    values: Mapping[str, Any], options: Options, choices: Mapping[str, Any], folder: OutputFolder
+    values: Mapping[str, Any],
+    options: Options,
+    choices: Mapping[str, Any],
+    overrides: Mapping[str, str],
+    folder: OutputFolder,
 ) -> None:
     started = time.time()
-    builder = Builder(options.device)
+    builder = Builder(options, values["target"])
     dataset = builder.build(Dataset, values["dataset"], "dataset")
     game = MembershipGame(
         recipe=builder.build(Recipe, values["target"], "target"),
         attacks=builder.build_each(MembershipAttack, values.get("adversary", {}), "adversary"),
+        defenses=list(builder.build_each(Defense, values["defense"], "defense").values()),
         splitter=builder.build(Splitter, values["split"], "split"),
         shadows=builder.build(ShadowSettings, values["shadows"], "shadows"),
         seed=options.seed,
@@ -48,7 +55,7 @@ def run_job(
     )
     builder.finish()
     lab = CachedLab(Cache(options.cache_folder))
-    audit = game.play(dataset.load(options.data_folder), lab)
+    audit = game.play(dataset, options.data_folder, lab)
 
     result = {
         "format": RESULT_FORMAT,
@@ -61,14 +68,19 @@ def run_job(
             "adversary": ",".join(audit.scores),
             "defense": ",".join(values["defense"]) or "none",
         },
-        "config": {key: values[key] for key in ("seed", *GROUPS)},
+        "config": {key: values[key] for key in ("seed", "precision", *GROUPS)},
+        "overrides": dict(overrides),
+        "experiment": choices.get("experiment"),
         "device": game.recipe.device_type,
         "versions": {"leaklab": leaklab.__version__, "python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},
         "started": started,
         "seconds": time.time() - started,
     }
+    _add_published(result, options)
     _write_stages(audit, folder)
+    if options.keep_features and audit.features:
+        folder.write(FEATURES, _features_table(audit), private=True)
     folder.write(SCORES, _scores_table(audit), private=True)
     folder.write(REPORT, render_report(result, audit))
     # Written last: a folder with a result is complete.
@@ -92,8 +104,21 @@ def _write_stages(audit: Audit, folder: OutputFolder) -> None:
 
 
 def _scores_table(audit: Audit) -> str:
-    ids = pd.Series(audit.ids).astype(str)
-    # A spreadsheet would run a cell that starts like a formula.
-    formula = ids.str.match(r"[=+\-@]") & ~ids.str.fullmatch(r"-\d+")
-    columns = {"id": ids.mask(formula, "'" + ids), "is_member": audit.is_member * 1}
-    return pd.DataFrame(columns | dict(audit.scores)).to_csv(index=False, lineterminator="\n")
+    columns = {"id": audit.ids, "is_member": audit.is_member * 1}
+    return to_csv(pd.DataFrame(columns | dict(audit.scores)))
+
+
+def _features_table(audit: Audit) -> str:
+    tables = [
+        pd.DataFrame(features).assign(adversary=name, is_member=audit.is_member * 1)
+        for name, features in audit.features.items()
+    ]
+    return to_csv(pd.concat(tables))
+
+
+def _add_published(result: dict[str, Any], options: Options) -> None:
+    for name, figures in result["attacks"].items():
+        facts = result["names"] | result["overrides"] | {"adversary": name}
+        for entry in options.published:
+            if entry.where.items() <= facts.items():
+                figures.setdefault("published", {}).update(entry.figures)

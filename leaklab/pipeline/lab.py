@@ -76,7 +76,7 @@ class CachedLab:
         if (memo := (queries.digest, *keys)) not in self._signals:
             self.run([request])
             answers = [self.cache.logits(key, queries.digest) for key in keys]
-            logits = [answer for answer in answers if answer is not None]
+            logits = [request.recipe.publish(a) for a in answers if a is not None]
             if len(logits) < len(keys):
                 raise LeaklabError("The cache was emptied during the job. Run the job again.")
             self._signals[memo] = Signals(np.stack(logits), queries.labels)
@@ -89,7 +89,7 @@ class CachedLab:
 
     def _family(self, request: Request) -> str:
         """Models of one family differ in their plans alone, and so can share a stack."""
-        recipe, records = request.recipe, request.records
+        recipe, records = request.recipe.trained, request.records
         if (recipe, records.digest) not in self._families:
             recipe.check(records)
             family = digest(FORMAT, recipe.identity(records), records.digest)
@@ -106,7 +106,7 @@ class CachedLab:
             family, queries = self._family(request), request.queries
             for key, plan in zip(self.keys(request), request.plans, strict=True):
                 if not (self.cache.has(key, queries.digest) and self.cache.training(key)):
-                    new = _Order(key, family, request.recipe, request.records, plan)
+                    new = _Order(key, family, request.recipe.trained, request.records, plan)
                     order = orders.setdefault(key, new)
                     order.queries[queries.digest] = queries
                     order.keep |= request.keep

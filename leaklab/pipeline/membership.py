@@ -1,16 +1,19 @@
 """The membership game. Only this module holds both the scores and the truth."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 
 from leaklab.attacks.membership.attack import MembershipAttack, Scores
 from leaklab.attacks.membership.shadows import ShadowSettings
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.data.dataset import Data
+from leaklab.data.dataset import Data, Dataset
 from leaklab.data.split import Split, Splitter
+from leaklab.defenses.defense import Defense, defend
 from leaklab.errors import InputError, UnmetNeedError
 from leaklab.hashing import derive_seed
 from leaklab.models.lab import Request
@@ -29,6 +32,7 @@ class Audit:
         figures: The game's part of `result.json`.
         ids: The candidates, in the order of the data. `is_member` and `scores` follow it.
         scores: By adversary. NaN means not scored.
+        features: What each attack model saw, for the adversaries that have one.
         trainings: How the target and the shadows trained.
     """
 
@@ -36,6 +40,7 @@ class Audit:
     ids: np.ndarray
     is_member: np.ndarray
     scores: Mapping[str, np.ndarray]
+    features: Mapping[str, np.ndarray]
     trainings: Mapping[str, list[Training]]
 
 
@@ -45,27 +50,33 @@ class MembershipGame:
 
     recipe: Recipe
     attacks: Mapping[str, MembershipAttack]
+    defenses: Sequence[Defense] = ()
     splitter: Splitter = field(default_factory=Splitter)
     shadows: ShadowSettings = field(default_factory=ShadowSettings)
     seed: int = 0
     skip_unfit: bool = False
 
-    def play(self, data: Data, lab: CachedLab) -> Audit:
+    def play(self, dataset: Dataset, data_dir: Path, lab: CachedLab) -> Audit:
+        recipe = defend(self.recipe, self.defenses)
+        known_defenses = self.defenses if self.shadows.defended else ()
+        data = dataset.load(data_dir)
         split = self.splitter.split(data, self.seed)
         duplicated = split.duplicated()
         _check_enough_left(split.is_member, duplicated)
         members = np.flatnonzero(split.is_member)
         plan = Plan(members, derive_seed(self.seed, "target"))
-        target = LabTarget(lab, self.recipe, split.records, plan)
+        target = LabTarget(lab, recipe, split.records, plan)
         view = AttackerView(
             target=target,
             records=split.records,
             candidate_count=len(split.is_member),
             training_size=len(members),
-            recipe=self.recipe,
+            recipe=defend(self.recipe, known_defenses),
             lab=lab,
             shadows=self.shadows,
             seed=self.seed,
+            defend=partial(defend, defenses=known_defenses, skip_unfit=True),
+            load=cache(lambda other: other.load(data_dir)),
         )
         wanted, skipped = self._requests(view)
         shadow_requests = [request for requests in wanted.values() for request in requests]
@@ -78,13 +89,21 @@ class MembershipGame:
         lab.run([target_request, *shadow_requests])
         training_seconds = time.perf_counter() - start
 
-        scores, attack_figures = {}, {}
+        order = np.argsort(split.rows[: view.candidate_count])
+        scores, features, attack_figures = {}, {}, {}
         for name in wanted:
             start = time.perf_counter()
             guess = self.attacks[name].score(view)
-            scores[name] = np.where(duplicated, np.nan, guess.values)
-            attack_figures[name] = _judge(guess, ~np.isnan(scores[name]), split.is_member)
-            attack_figures[name]["seconds"] = time.perf_counter() - start
+            scored = ~duplicated & ~np.isnan(guess.values)
+            scores[name] = np.where(scored, guess.values, np.nan)[order]
+            if guess.features is not None:
+                features[name] = guess.features[order]
+            judged = _judge(guess, scored, split.is_member) | {"chosen": dict(guess.chosen)}
+            for part, rows in recipe.parts(plan).items():
+                within = scored & (~split.is_member | np.isin(np.arange(len(scored)), rows))
+                if (within & split.is_member).any():
+                    judged.setdefault("parts", {})[part] = _judge(guess, within, split.is_member)
+            attack_figures[name] = judged | {"seconds": time.perf_counter() - start}
 
         trainings = {"target": lab.trainings([target_request])}
         trainings["shadows"] = lab.trainings(shadow_requests)
@@ -96,12 +115,12 @@ class MembershipGame:
             "skipped": skipped,
             "training_seconds": training_seconds,
         }
-        order = np.argsort(split.rows[: view.candidate_count])
         return Audit(
             figures,
             view.candidates.ids[order],
             split.is_member[order],
-            {name: values[order] for name, values in scores.items()},
+            scores,
+            features,
             {stage: list(models.values()) for stage, models in trainings.items()},
         )
 
@@ -139,7 +158,7 @@ def _judge(guess: Scores, scored: np.ndarray, is_member: np.ndarray) -> Figures:
     figures = ranking_figures(guess.values[scored], is_member[scored])
     if guess.decisions is not None:
         figures |= decision_figures(guess.decisions[scored], is_member[scored])
-    return figures | {"chosen": dict(guess.chosen)}
+    return figures
 
 
 def _utility(view: AttackerView, is_member: np.ndarray) -> Figures:

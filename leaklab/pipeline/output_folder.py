@@ -14,7 +14,9 @@ RESULT = "result.json"
 SCORES = "scores.csv"
 REPORT = "report.html"
 STAGES = "stages"
-_OUTPUTS = (RESULT, SCORES, REPORT, STAGES)
+FEATURES = "features.csv"
+FAILURE = "failure.txt"
+_OUTPUTS = (RESULT, SCORES, REPORT, STAGES, FEATURES, FAILURE)
 
 
 @dataclass(frozen=True)

@@ -44,5 +44,8 @@ def notes(result: Mapping[str, Any]) -> list[str]:
         found.append("The target learned nothing: it is no better than guessing one class.")
     if count := result["shadows"]["learned_nothing"]:
         found.append(f"{count} of {result['shadows']['count']} shadows learned nothing.")
+    for name, figures in result["attacks"].items():
+        if other := figures["chosen"].get("shadow_data"):
+            found.append(f"The shadow of {name} learned {other}.")
     found += [f"Skipped {name}: {why}" for name, why in result["skipped"].items()]
     return found + data["notes"]

@@ -60,6 +60,8 @@ SAVED = {
     "yes and no": csv(TABLE.assign(in_train=TABLE["in_train"].map({1: "Yes", 0: "no"}))),
     "TRUE and FALSE": csv(TABLE.assign(in_train=TABLE["in_train"].map({1: "TRUE", 0: "FALSE"}))),
     "1.0 and 0.0": csv(TABLE.assign(in_train=TABLE["in_train"] * 1.0)),
+    "a full stop": csv().replace("high", "high.", 1),
+    "other code points": csv().replace("ã", "a\u0303", 1).replace("low", "ｌｏｗ", 1),
     "day first": dates("%d/%m/%Y"),
     "month first": dates("%m/%d/%y"),
     "month names": dates("%d %b %Y"),

@@ -8,7 +8,10 @@ from leaklab.errors import TrainingError
 from leaklab.models.architectures import Cnn, Mlp
 from leaklab.models.parallel import Task, cores, run_tasks
 from leaklab.models.plan import Plan
-from leaklab.models.scaling import Scaler, scale
+from leaklab.models.preprocessing import (
+    fit_preprocessing,
+    preprocess,
+)
 from leaklab.models.signals import Signals
 from leaklab.models.sklearn_recipes import Forest, Logistic
 from tests.helpers import noise
@@ -34,7 +37,7 @@ def test_a_recipe_learns_without_one_class_and_survives_storing(recipe):
 def test_standardising_uses_the_models_own_rows():
     records = noise(continuous=True)
     records.inputs[100:] += 50
-    scaled = scale(records.inputs[:100], Scaler.fit(records, np.arange(100)))
+    scaled = preprocess(records.inputs[:100], fit_preprocessing(records, np.arange(100)))
     np.testing.assert_allclose([scaled.mean(axis=0), scaled.std(axis=0) - 1], 0, atol=1e-5)
 
 

@@ -14,7 +14,10 @@ from leaklab.hashing import stream
 from leaklab.models import parallel
 from leaklab.models.architectures import Cnn, Mlp
 from leaklab.models.plan import Plan
-from leaklab.models.scaling import Scaler, scale
+from leaklab.models.preprocessing import (
+    fit_preprocessing,
+    preprocess,
+)
 from leaklab.models.stacks import DenseStack, MappedStack, SingleStack
 from leaklab.models.torch_recipe import TorchRecipe
 from tests.helpers import noise
@@ -67,7 +70,7 @@ def plans(count, size=53):
 def plain_loop(recipe, records, plan):
     module = recipe.start(records, plan.seed)
     optimizer = torch.optim.Adam(module.parameters(), recipe.lr, weight_decay=recipe.weight_decay)
-    inputs = torch.from_numpy(scale(records.inputs, Scaler.fit(records, plan.rows)))
+    inputs = torch.from_numpy(preprocess(records.inputs, fit_preprocessing(records, plan.rows)))
     labels, order = torch.from_numpy(plan.training_labels(records)), stream(plan.seed, "batches")
     for _ in range(recipe.epochs):
         for batch in torch.from_numpy(order.permutation(len(labels))).split(recipe.batch_size):

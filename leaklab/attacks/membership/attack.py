@@ -20,11 +20,13 @@ class Scores:
         values: One float64 per candidate. Higher means member, and NaN means not scored.
         decisions: The attack's own member calls, if it makes any.
         chosen: What the attack tuned, and to which values.
+        features: What an attack model saw of each candidate, shaped (candidates, features).
     """
 
     values: np.ndarray
     decisions: np.ndarray | None = None
     chosen: Mapping[str, float | str] = field(default_factory=dict)
+    features: np.ndarray | None = None
 
 
 class MembershipAttack(Settings, ABC):

@@ -1,5 +1,7 @@
 """The likelihood-ratio attack (Carlini et al., 2022)."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,6 +11,7 @@ from leaklab.attacks.membership.shadows import masked_mean, masked_median
 from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.models.lab import Request
+from leaklab.models.target import Access
 
 _PER_RECORD_FROM = 64
 _MIN_SHARE_OF_POOLED = 0.01
@@ -20,7 +23,11 @@ class Lira(MembershipAttack):
 
     The offline test is one-sided. `variance=auto` pools the within-record variances unless the
     rarer side has 32 shadows per record, which takes 64 shadows at an even split.
+
+    Against labels alone, it compares the target's correctness with the shadows' rates of it.
     """
+
+    needs = Access.LABELS
 
     mode: Literal["online", "offline"] = "online"
     variance: Literal["auto", "pooled", "per_record"] = "auto"
@@ -30,20 +37,38 @@ class Lira(MembershipAttack):
 
     def score(self, view: AttackerView) -> Scores:
         shadows = view.calibration()
-        known = shadows.signals.margin[:, shadows.candidates]
-        margins = _finite(np.vstack([view.signals.margin, known]))
-        known, is_in = margins[1:], shadows.is_in
-        rarer_side = min(is_in.sum(axis=0).mean(), (~is_in).sum(axis=0).mean())
-        pooled = self.variance == "pooled" or (
-            self.variance == "auto" and 2 * rarer_side < _PER_RECORD_FROM
-        )
-        scores = self.compare(margins[0], known, is_in, pooled)
-        chosen: dict[str, float | str] = {"variance": "pooled" if pooled else "per_record"}
+        is_in = shadows.is_in
+        compare: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+        chosen: dict[str, float | str]
+        if Access.PROBABILITIES in view.target.offers:
+            margins = [view.signals.margin, shadows.signals.margin[:, shadows.candidates]]
+            signals = _finite(np.vstack(margins))
+            rarer_side = min(is_in.sum(axis=0).mean(), (~is_in).sum(axis=0).mean())
+            few = 2 * rarer_side < _PER_RECORD_FROM
+            pooled = self.variance == "pooled" or (self.variance == "auto" and few)
+            compare = partial(self.compare, pooled=pooled)
+            chosen = {"variance": "pooled" if pooled else "per_record"}
+        else:
+            correct = [view.signals.correct, shadows.signals.correct[:, shadows.candidates]]
+            signals = np.vstack(correct)
+            compare, chosen = self.compare_correctness, {"signal": "correctness"}
+        own, known = signals[0], signals[1:]
+        scores = compare(own, known, is_in)
         if (spare := shadows.spare) is None:
             return Scores(scores, None, chosen)
-        rehearsal = self.compare(known[0], known[spare], is_in[spare], pooled)
+        rehearsal = compare(known[0], known[spare], is_in[spare])
         chosen["threshold"] = threshold = best_threshold(rehearsal, is_in[0])
         return Scores(scores, scores >= threshold, chosen)
+
+    def compare_correctness(
+        self, correct: np.ndarray, known: np.ndarray, is_in: np.ndarray
+    ) -> np.ndarray:
+        """The same test with Bernoulli rates. Offline, it is the standardised surprise."""
+        rate_out = _rate(known, ~is_in)
+        if self.mode == "offline":
+            return (correct - rate_out) / np.sqrt(rate_out * (1 - rate_out))
+        rate_in = _rate(known, is_in)
+        return np.log(np.where(correct, rate_in / rate_out, (1 - rate_in) / (1 - rate_out)))
 
     def compare(
         self, margin: np.ndarray, known: np.ndarray, is_in: np.ndarray, pooled: bool
@@ -58,6 +83,12 @@ class Lira(MembershipAttack):
             spread_in = spread_out = next(s for s in (spread_in, spread_out, 1.0) if s is not None)
         z_in, z_out = (margin - centre_in) / spread_in, (margin - centre_out) / spread_out
         return (z_out**2 - z_in**2) / 2 + np.log(spread_out / spread_in)
+
+
+def _rate(correct: np.ndarray, side: np.ndarray) -> np.ndarray:
+    """Each record's rate of correctness, with the overall rate counted as one more shadow."""
+    overall = (correct[side].sum() + 0.5) / (side.sum() + 1)
+    return ((correct & side).sum(axis=0) + overall) / (side.sum(axis=0) + 1)
 
 
 def _gaussian(

@@ -17,6 +17,8 @@ MAX_COUNT = 1024
 class ShadowSettings(Settings):
     count: PositiveInt | None = Field(None, le=MAX_COUNT)
     """By default 16, or one block if that is more."""
+    defended: bool = True
+    """Whether the attacker knows the defenses, and gives shadows the same."""
 
     def count_for(self, block: int) -> int:
         if block > MAX_COUNT:

@@ -1,11 +1,14 @@
 """All that the threat model grants a membership attacker."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from leaklab.attacks.membership.shadows import Calibration, ShadowSettings, block_size, shadow_masks
+from leaklab.data.dataset import Data, Dataset
 from leaklab.data.records import Records
 from leaklab.errors import UnmetNeedError
 from leaklab.hashing import derive_seed, stream
@@ -26,6 +29,8 @@ class AttackerView:
         records: The shuffled candidates, then the auxiliary records.
         training_size: How many rows the target trained on, but not which.
         recipe: How the attacker trains shadows.
+        defend: Adds to another recipe those of the target's defenses that it can take.
+        load: Reads a data set of the attacker's own.
     """
 
     target: Target
@@ -36,6 +41,8 @@ class AttackerView:
     lab: Lab
     shadows: ShadowSettings
     seed: int
+    defend: Callable[[Recipe], Recipe] = lambda recipe: recipe
+    load: Callable[[Dataset], Data] = lambda dataset: dataset.load(Path())
 
     @cached_property
     def candidates(self) -> Records:
@@ -91,7 +98,8 @@ class AttackerView:
         order = self.generator("disjoint", index).permutation(available)
         rows = self.candidate_count + order[: 2 * size]
         plan = Plan(rows[:size], derive_seed(self.seed, "disjoint") + index)
-        return Request(recipe or self.recipe, self.records, [plan], self.records[rows])
+        recipe = self.defend(recipe) if recipe else self.recipe
+        return Request(recipe, self.records, [plan], self.records[rows])
 
     @property
     def _block(self) -> int:

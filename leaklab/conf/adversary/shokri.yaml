@@ -1,0 +1,6 @@
+shokri:
+  _target_: leaklab.attacks.membership.shokri.Shokri
+  shadows: 10
+  attack_hidden: []
+  attack_epochs: 50
+  attack_batch_size: 100

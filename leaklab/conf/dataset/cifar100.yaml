@@ -1,0 +1,2 @@
+_target_: leaklab.data.cifar.Cifar100
+path: null

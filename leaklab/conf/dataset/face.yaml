@@ -1,0 +1,2 @@
+_target_: leaklab.data.face.Face
+path: null

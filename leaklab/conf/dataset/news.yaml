@@ -1,0 +1,2 @@
+_target_: leaklab.data.news.News
+path: null

@@ -1,0 +1,3 @@
+_target_: leaklab.data.purchase.Purchase
+path: null
+classes: 100

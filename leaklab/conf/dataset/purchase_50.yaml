@@ -1,0 +1,5 @@
+defaults:
+  - purchase
+  - _self_
+
+classes: 50

@@ -1,0 +1,2 @@
+label_only:
+  _target_: leaklab.defenses.label_only.LabelOnly

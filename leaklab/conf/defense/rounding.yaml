@@ -1,0 +1,3 @@
+rounding:
+  _target_: leaklab.defenses.rounding.Rounding
+  digits: 2

@@ -1,0 +1,3 @@
+stacking:
+  _target_: leaklab.defenses.stacking.Stacking
+  trees: 100

@@ -1,0 +1,104 @@
+"""Model stacking (Salem et al., 2019): no component sees more than a third of the members."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from pydantic import PositiveInt, SerializeAsAny
+
+from leaklab.data.records import Inputs, Records
+from leaklab.defenses.defense import Defense, Stage
+from leaklab.errors import InputError
+from leaklab.hashing import stream
+from leaklab.models.parallel import Progress, ignore_progress
+from leaklab.models.plan import Plan
+from leaklab.models.recipe import Model, Recipe
+from leaklab.models.signals import softmax
+from leaklab.models.sklearn_recipes import Forest, Logistic
+
+_COMPONENTS = ("base", "forest", "combiner")
+
+
+class Stacking(Defense):
+    stage = Stage.ENSEMBLE
+
+    trees: PositiveInt = 100
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        return StackedRecipe(base=recipe, forest=Forest(trees=self.trees))
+
+
+@dataclass
+class StackedModel(Model):
+    base: Model
+    forest: Model
+    combiner: Model
+
+    def logits(self, inputs: Inputs) -> np.ndarray:
+        return self.combiner.logits(_opinions(self.base, self.forest, inputs))
+
+    def to_bytes(self) -> bytes:
+        parts = {name: getattr(self, name).to_bytes() for name in _COMPONENTS}
+        return safetensors.numpy.save({k: np.frombuffer(v, np.uint8) for k, v in parts.items()})
+
+
+class StackedRecipe(Recipe):
+    """
+    One third trains the target's own recipe and one a forest. The last trains a logistic
+    regression on those two models' probabilities, and its output is what users see.
+    """
+
+    base: SerializeAsAny[Recipe]
+    forest: Forest
+    combiner: Logistic = Logistic()
+
+    @property
+    def device_type(self) -> str:
+        return self.base.device_type
+
+    def check(self, records: Records) -> None:
+        self.base.check(records)
+
+    def identity(self, records: Records) -> dict[str, Any]:
+        parts = {name: getattr(self, name).identity(records) for name in _COMPONENTS}
+        return super().identity(records) | {"settings": parts}
+
+    def parts(self, plan: Plan) -> dict[str, np.ndarray]:
+        return {name: third.rows for name, third in zip(_COMPONENTS, _thirds(plan), strict=True)}
+
+    def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
+        return self.base.divide(records, [_thirds(plan)[0] for plan in plans])
+
+    def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[Model]:
+        thirds = [_thirds(plan) for plan in plans]
+        bases = self.base.fit(records, [t[0] for t in thirds], lambda share: progress(share / 2))
+        models: list[Model] = []
+        for base, (_, second, third) in zip(bases, thirds, strict=True):
+            (forest,) = self.forest.fit(records, [second], ignore_progress)
+            opinions = _opinions(base, forest, records.inputs[third.rows])
+            seen = Records(third.rows, opinions, third.training_labels(records), records.classes)
+            whole = Plan(np.arange(len(seen)), third.seed)
+            (combiner,) = self.combiner.fit(seen, [whole], ignore_progress)
+            models.append(StackedModel(base, forest, combiner))
+            models[-1].losses = base.losses
+            progress((1 + len(models) / len(plans)) / 2)
+        return models
+
+    def load(self, content: bytes, records: Records) -> Model:
+        parts = safetensors.numpy.load(content)
+        return StackedModel(
+            *(getattr(self, n).load(parts[n].tobytes(), records) for n in _COMPONENTS)
+        )
+
+
+def _thirds(plan: Plan) -> list[Plan]:
+    if len(plan.rows) < 3:
+        raise InputError("defense=stacking needs at least 3 members. Raise split.members.")
+    order = stream(plan.seed, "thirds").permutation(len(plan.rows))
+    return [plan.part(np.sort(third)) for third in np.array_split(order, 3)]
+
+
+def _opinions(base: Model, forest: Model, inputs: Inputs) -> np.ndarray:
+    return np.hstack([softmax(model.logits(inputs)) for model in (base, forest)])

@@ -1,0 +1,61 @@
+"""Each stacked model's own rows, in its own order."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leaklab.data.records import Records
+from leaklab.hashing import stream
+from leaklab.models.plan import Plan
+from leaklab.models.preprocessing import Preprocessing, Scaler, preprocess
+from leaklab.models.sparse import SparseBatch
+
+
+class Batches:
+    """Dense data stays on the device. Sparse data is for stacks of one."""
+
+    def __init__(
+        self,
+        records: Records,
+        plans: Sequence[Plan],
+        fitted: Sequence[Preprocessing],
+        batch_size: int,
+        device: torch.device,
+    ) -> None:
+        def put(arrays: Iterable[np.ndarray]) -> Tensor:
+            return torch.from_numpy(np.stack(list(arrays))).to(device)
+
+        if records.is_sparse:
+            self.inputs = preprocess(records.inputs, fitted[0])
+        else:
+            self.inputs = torch.as_tensor(records.inputs, dtype=torch.float32, device=device)
+        self.rows = put(plan.rows for plan in plans).long()
+        self.labels = put(plan.training_labels(records) for plan in plans).long()
+        self.orders = [stream(plan.seed, "batches") for plan in plans]
+        self.batch_size = batch_size
+        self.scaling = None
+        if scalers := [step for step in fitted if isinstance(step, Scaler)]:
+            self.scaling = put(s.shift[None] for s in scalers), put(s.factor[None] for s in scalers)
+
+    def __len__(self) -> int:
+        return -(-self.rows.shape[1] // self.batch_size)
+
+    def epoch(self) -> Iterator[tuple[Any, Tensor]]:
+        """Inputs shaped (models, batch, …) and labels shaped (models, batch)."""
+        shuffles = np.stack([order.permutation(self.rows.shape[1]) for order in self.orders])
+        order = torch.from_numpy(shuffles).to(self.rows.device)
+        rows, labels = (
+            v.gather(1, order).split(self.batch_size, 1) for v in (self.rows, self.labels)
+        )
+        return zip(map(self.gather, rows), labels, strict=True)
+
+    def gather(self, rows: Tensor) -> Any:
+        if not isinstance(self.inputs, Tensor):
+            return [SparseBatch.of(self.inputs[rows[0].cpu().numpy()], rows.device)]
+        inputs = self.inputs.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        if self.scaling:
+            inputs.sub_(self.scaling[0]).mul_(self.scaling[1]).nan_to_num_()
+        return inputs
