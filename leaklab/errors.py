@@ -1,7 +1,9 @@
 """Failures that the user can cure. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+from functools import wraps
 
 
 class LeaklabError(Exception):
@@ -27,3 +29,17 @@ def suggest(word: str, known: Iterable[str]) -> str:
         return f"Did you mean '{nearest[0]}'?"
     more = ", …" if len(options) > 30 else ""
     return f"Choose from: {', '.join(options[:30])}{more}."
+
+
+def without_traceback(command: Callable[[], None]) -> Callable[[], None]:
+    @wraps(command)
+    def run() -> None:
+        try:
+            command()
+        except LeaklabError as error:
+            sys.exit(f"Error: {error}")
+        except KeyboardInterrupt:
+            print("Interrupted. Finished models are cached.", file=sys.stderr)
+            sys.exit(130)
+
+    return run

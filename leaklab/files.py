@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from leaklab.errors import LeaklabError
@@ -12,6 +13,7 @@ def write_atomically(path: Path, content: bytes | str, *, private: bool = False)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
     mode = 0o600 if private else 0o666
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
@@ -22,4 +24,10 @@ def write_atomically(path: Path, content: bytes | str, *, private: bool = False)
             f"Cannot write {path}: {error.strerror}. Make room there or choose another folder."
         ) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def shown(path: Path) -> Path:
+    """Relative to the working folder, if it lies within."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -15,7 +15,9 @@ from hypothesis import settings
 from leaklab.pipeline.cache import Cache
 from leaklab.pipeline.cli import main
 from leaklab.pipeline.lab import CachedLab
+from leaklab.pipeline.sweep_folder import read_jobs
 from leaklab.pipeline.tracking import mlflow_environment
+from tests import generated
 from tests.helpers import ROOT
 
 os.environ.update(mlflow_environment())
@@ -33,6 +35,14 @@ def real_data():
     folder = Path(os.environ.get("LEAKLAB_TEST_DATA", ROOT.parent / "shared/data"))
     if not folder.is_dir():
         pytest.skip("needs the real data sets: set LEAKLAB_TEST_DATA to their folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def generated_data(tmp_path_factory):
+    """Synthetic files in each publisher's format, laid out like `data_dir`."""
+    folder = tmp_path_factory.mktemp("generated")
+    generated.write_all(folder)
     return folder
 
 
@@ -66,6 +76,12 @@ class Run:
     def result(self):
         assert self.status == 0, self.err
         return json.loads((self.folder / "result.json").read_text())
+
+    @property
+    def results(self):
+        """Of a sweep, in the order of its jobs."""
+        assert self.status == 0, self.err
+        return [job.result for job in read_jobs(self.folder)]
 
     @property
     def scores(self):

@@ -29,6 +29,9 @@ tracking:
   records: false
 
 hydra:
+  callbacks:
+    sweep:
+      _target_: leaklab.pipeline.sweep.StartSweep
   job:
     name: leaklab
     chdir: false

@@ -44,7 +44,7 @@ class StackTraining(pl.LightningModule):
         self.batches = batches
         self.make_optimizer = optimizer
         self.progress = progress
-        self.bfloat16 = bfloat16
+        self.in_bfloat16 = bfloat16
         self.steps = 0
         self.losses: list[Tensor] = []
 
@@ -57,7 +57,9 @@ class StackTraining(pl.LightningModule):
         total = torch.zeros(len(self.batches.rows), device=self.device)
         for inputs, labels in self.batches.epoch():
             with (
-                torch.autocast(self.device.type, torch.bfloat16) if self.bfloat16 else nullcontext()
+                torch.autocast(self.device.type, torch.bfloat16)
+                if self.in_bfloat16
+                else nullcontext()
             ):
                 logits = self.stack(inputs)
             losses = functional.cross_entropy(logits.float(), labels, reduction="none").sum(1)
@@ -116,7 +118,7 @@ def _quiet_and_fast() -> Iterator[None]:
             warnings.catch_warnings(),
             torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
         ):
-            warnings.filterwarnings("ignore", module="pytorch_lightning")
+            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
             yield
     finally:
         torch.set_flush_denormal(False)

@@ -16,10 +16,31 @@ from omegaconf import OmegaConf
 import leaklab.conf
 from leaklab.errors import suggest
 
+_PACKAGED = Path(leaklab.conf.__file__).parent
 _TEXT_KEY = re.compile(r"\+*[\w.]*(path|_dir|\.uri|\.label|\.member|\.id|\.experiment)")
 
 
-def quote_paths(arguments: Sequence[str]) -> list[str]:
+def smoothed(arguments: Sequence[str]) -> list[str]:
+    """The same command, as Hydra needs to hear it."""
+    words, sweeps = [], False
+    for argument in _quote_paths(arguments):
+        with suppress(HydraException):
+            if re.match(r"[+~]*[\w./@]+=.*[,(]", argument):
+                (override,) = OverridesParser.create().parse_overrides([argument])
+                sweeps |= override.is_sweep_override()
+                if override.is_choice_sweep() and (_PACKAGED / override.key_or_group).is_dir():
+                    # Hydra first checks the other settings against the group's default option.
+                    first = next(override.sweep_string_iterator())
+                    words.append(f"{override.get_key_element()}={first}")
+        words.append(argument)
+    # Hydra sees that an experiment is a sweep only while no argument lists several values.
+    experiment = any(word.startswith("experiment=") for word in words)
+    if sweeps and experiment and not {"-m", "--multirun"} & {*words}:
+        return ["--multirun", *words]
+    return words
+
+
+def _quote_paths(arguments: Sequence[str]) -> list[str]:
     """Quote paths and column names that Hydra's grammar would reject or read as something else."""
     quoted = []
     for argument in arguments:
@@ -69,7 +90,7 @@ def explain(error: Exception, arguments: Sequence[str]) -> str:
         )
     if isinstance(error, MissingConfigException):
         group, _, option = str(error.missing_cfg_file).partition("/")
-        folder = Path(leaklab.conf.__file__).with_name(group)
+        folder = _PACKAGED / group
         packaged = [
             f.relative_to(folder).with_suffix("").as_posix() for f in folder.rglob("*.yaml")
         ]
@@ -88,8 +109,9 @@ def _cure(key: str, known: list[str]) -> str:
     group, *rest = key.split(".")
     if group in ("adversary", "defense") and rest[1:] and f"{group}.{rest[0]}" not in known:
         return f"Its owner is not chosen: add {group}={rest[0]}."
+    known = [name for name in known if not name.endswith("_target_")]
     siblings = [name for name in known if name.rpartition(".")[0] == key.rpartition(".")[0]]
-    return suggest(key, [name for name in siblings or known if not name.endswith("_target_")])
+    return suggest(key, siblings or known)
 
 
 def _known_keys(arguments: Sequence[str]) -> list[str]:

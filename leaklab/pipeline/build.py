@@ -41,6 +41,7 @@ class Builder:
         self.shared = options.model_dump(include={"device", "precision"}) if options else {}
         self.target = target or {}
         self.problems: list[str] = []
+        self.classes: list[type] = []
 
     def build(self, kind: type[S], node: Any, key: str) -> S:
         """Validate `node` as `kind`, or as the subclass that its `_target_` names."""
@@ -51,6 +52,7 @@ class Builder:
             fields = dict(node)
             if "_target_" in fields:
                 kind = _named_class(fields.pop("_target_"), kind, key)
+            self.classes.append(kind)
             for name, field in kind.model_fields.items():
                 if name in self.shared:
                     fields.setdefault(name, self.shared[name])

@@ -10,26 +10,21 @@ import time
 import webbrowser
 from pathlib import Path
 
-from leaklab.conf.schema import Tracking
-from leaklab.pipeline.mlflow_store import absolute, open_experiment
-from leaklab.pipeline.tracking import mlflow_environment, without_secrets
+from leaklab.errors import without_traceback
+from leaklab.pipeline.mlflow_store import open_experiment
+from leaklab.pipeline.tracking import absolute, given_tracking, mlflow_environment, without_secrets
 
 _HOST = "127.0.0.1"
 
 
+@without_traceback
 def main() -> None:
     parser = argparse.ArgumentParser("leaklab-ui", description="Browse leaklab's runs in MLflow.")
     parser.add_argument("settings", nargs="*", metavar="tracking.uri=… tracking.experiment=…")
     parser.add_argument("--port", type=int, help="default: 5000, or any free port if that is taken")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     arguments = parser.parse_args()
-    given = {key: value for key, _, value in (s.partition("=") for s in arguments.settings)}
-    try:
-        tracking = Tracking.model_validate(
-            {k.removeprefix("tracking."): v for k, v in given.items()}
-        )
-    except ValueError:
-        sys.exit("Error: leaklab-ui takes only tracking.uri=… and tracking.experiment=….")
+    tracking = given_tracking(arguments.settings)
     uri = absolute(tracking.store)
     if uri.startswith("sqlite:") and not Path(uri.removeprefix("sqlite:///")).is_file():
         sys.exit(

@@ -3,12 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-COLUMNS = {
+COLUMNS = ("auc", "tpr_at_fpr_0.01", "tpr_at_fpr_0.001", "accuracy")
+_NAMES = {
     "auc": "AUC",
+    "aupr": "AUPR",
     "tpr_at_fpr_0.01": "TPR at 1% FPR",
     "tpr_at_fpr_0.001": "TPR at 0.1% FPR",
-    "accuracy": "Accuracy",
+    "f1": "F1",
+    "subgroup_f1": "Subgroup F1",
 }
+
+
+def metric_name(key: str) -> str:
+    *owners, metric = key.split("/")
+    name = _NAMES.get(metric, metric.replace("_", " ").capitalize())
+    return f"{name}, {owners[-1]}" if owners else name
 
 
 def with_interval(figures: Mapping[str, Any], name: str) -> str:

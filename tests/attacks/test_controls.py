@@ -27,6 +27,15 @@ NODES = {
     if ".membership." in str(node)
 }
 VARIANTS = NODES | {
+    "ml_leaks_2": NODES["ml_leaks_2"]
+    | {
+        "dataset": {"name": "baskets", "rows": 2000, "items": 60, "classes": 40},
+        "shadow": {"name": "mlp", "lr": 0.01},
+    },
+    "ml_leaks_combining": NODES["ml_leaks_combining"]
+    | {"types": [{"name": "mlp", "lr": 0.01}, {"name": "forest", "trees": 20}, "logistic"]},
+    "ml_leaks_3 deviation": NODES["ml_leaks_3"] | {"statistic": "deviation"},
+    "ml_leaks_3 entropy": NODES["ml_leaks_3"] | {"statistic": "entropy", "probes": "marginals"},
     "lira offline": NODES["lira"] | {"mode": "offline"},
     "lira per record": NODES["lira"] | {"variance": "per_record"},
     "rmia offline": NODES["rmia"] | {"mode": "offline"},

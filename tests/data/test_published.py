@@ -1,6 +1,4 @@
 import hashlib
-import io
-import tarfile
 
 import numpy as np
 import pytest
@@ -9,15 +7,12 @@ from leaklab.data.adult import Adult
 from leaklab.data.download import Source
 from leaklab.data.location import Location
 from leaklab.errors import InputError
+from tests.generated import write_tar
 from tests.helpers import free_port
 
 
 def location_archive(path):
-    content = b'"2",0,1\n"10",1,1\n"2",1,0\n'
-    with tarfile.open(path, "w:gz") as tar:
-        entry = tarfile.TarInfo("bangkok")
-        entry.size = len(content)
-        tar.addfile(entry, io.BytesIO(content))
+    write_tar(path, {"bangkok": b'"2",0,1\n"10",1,1\n"2",1,0\n'})
     return "sha256:" + hashlib.sha256(path.read_bytes()).hexdigest()
 
 

@@ -141,6 +141,8 @@ def test_an_input_is_never_written_over(leaklab, tmp_path):
 def test_a_sweep_finishes_its_other_jobs_and_then_fails(leaklab):
     run = leaklab("-m", "target.epochs=1,0,2", "adversary=correctness")
     assert run.status == 1
+    assert "1 of 3 jobs have no result" in run.err
+    assert "target.epochs=0 is not allowed" in (run.folder / "summary.html").read_text()
     assert "Job 1 failed: target.epochs=0" in run.err
     assert sorted(path.parent.name for path in run.folder.glob("*/result.json")) == ["0", "2"]
 
@@ -152,3 +154,8 @@ def test_help_imports_nothing_heavy():
     assert "hydra" in imported
     assert not imported & {"torch", "mlflow", "sklearn", "pandas", "numpy"}
     assert "ml_leaks_1" in done.stdout
+
+
+def test_a_swept_group_takes_settings_that_its_default_lacks(leaklab):
+    run = leaklab("-m", "defense=top_k,[top_k,rounding]", "defense.top_k.k=1", *QUICK)
+    assert [result["config"]["defense"]["top_k"]["k"] for result in run.results] == [1, 1]

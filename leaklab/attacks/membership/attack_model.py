@@ -50,7 +50,7 @@ class LearnedAttack(MembershipAttack):
             device="cpu",
         )
         seed = int(view.generator("attack model").integers(2**62))
-        plans = []
+        plans: list[Plan] = []
         for rows in groups:
             sides = rows[is_member[rows]], rows[~is_member[rows]]
             balanced = np.concatenate([np.resize(side, max(map(len, sides))) for side in sides])

@@ -43,7 +43,9 @@ def draw_probes(view: AttackerView, kind: ProbeKind, count: int) -> Records:
         return known.unlabelled(rng.integers(2, size=shape).astype(np.float32))
     axis = None if len(known.shape) > 1 else 0
     low, high = np.nanmin(known.inputs, axis), np.nanmax(known.inputs, axis)
-    return known.unlabelled(rng.uniform(*np.nan_to_num([low, high]), shape).astype(np.float32))
+    return known.unlabelled(
+        rng.uniform(np.nan_to_num(low), np.nan_to_num(high), shape).astype(np.float32)
+    )
 
 
 def _from_marginals(records: Records, count: int, rng: np.random.Generator) -> Inputs:

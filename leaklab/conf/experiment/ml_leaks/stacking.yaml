@@ -3,7 +3,8 @@
 defaults:
   - ml_leaks/common/paper
   - override /target: ml_leaks
-  - override /adversary: [ml_leaks_1, ml_leaks_3]
+  - override /adversary: [ml_leaks_1, ml_leaks_3, lira]
+  - override /dataset: location
   - _self_
 
 hydra:

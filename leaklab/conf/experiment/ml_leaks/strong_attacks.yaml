@@ -10,4 +10,4 @@ defaults:
 hydra:
   sweeper:
     params:
-      defense: none,dropout,stacking,l2,top_k,rounding
+      defense: none,dropout,stacking,l2,top_k,rounding,label_only

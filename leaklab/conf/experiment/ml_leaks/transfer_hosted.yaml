@@ -4,6 +4,7 @@ defaults:
   - ml_leaks/common/paper
   - override /target: ml_leaks
   - override /adversary: ml_leaks_2
+  - override /dataset: location
   - _self_
 
 adversary:

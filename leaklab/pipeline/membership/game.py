@@ -15,33 +15,15 @@ from leaklab.data.dataset import Data, Dataset
 from leaklab.data.split import Split, Splitter
 from leaklab.defenses.defense import Defense, defend
 from leaklab.errors import InputError, UnmetNeedError
-from leaklab.hashing import derive_seed
+from leaklab.hashing import derive_seed, digest
 from leaklab.models.lab import Request
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Recipe
 from leaklab.models.target import Access
-from leaklab.pipeline.cache import Training
+from leaklab.pipeline.game import lacking, refuse_unfit, stage_figures
 from leaklab.pipeline.lab import CachedLab, LabTarget
+from leaklab.pipeline.membership.audit import Audit
 from leaklab.pipeline.metrics import Figures, accuracy_figure, decision_figures, ranking_figures
-
-
-@dataclass(frozen=True, eq=False)
-class Audit:
-    """
-    Attributes:
-        figures: The game's part of `result.json`.
-        ids: The candidates, in the order of the data. `is_member` and `scores` follow it.
-        scores: By adversary. NaN means not scored.
-        features: What each attack model saw, for the adversaries that have one.
-        trainings: How the target and the shadows trained.
-    """
-
-    figures: Figures
-    ids: np.ndarray
-    is_member: np.ndarray
-    scores: Mapping[str, np.ndarray]
-    features: Mapping[str, np.ndarray]
-    trainings: Mapping[str, list[Training]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +38,7 @@ class MembershipGame:
     seed: int = 0
     skip_unfit: bool = False
 
-    def play(self, dataset: Dataset, data_dir: Path, lab: CachedLab) -> Audit:
+    def prepare(self, dataset: Dataset, data_dir: Path, lab: CachedLab) -> "MembershipMatch":
         recipe = defend(self.recipe, self.defenses)
         known_defenses = self.defenses if self.shadows.defended else ()
         data = dataset.load(data_dir)
@@ -79,71 +61,92 @@ class MembershipGame:
             load=cache(lambda other: other.load(data_dir)),
         )
         wanted, skipped = self._requests(view)
-        shadow_requests = [request for requests in wanted.values() for request in requests]
-        live = any(
-            self.attacks[name].needs & (Access.NEW_INPUTS | Access.WEIGHTS) for name in wanted
-        )
-        target_request = target.request(view.queries, keep=live)
-
-        start = time.perf_counter()
-        lab.run([target_request, *shadow_requests])
-        training_seconds = time.perf_counter() - start
-
-        order = np.argsort(split.rows[: view.candidate_count])
-        scores, features, attack_figures = {}, {}, {}
-        for name in wanted:
-            start = time.perf_counter()
-            guess = self.attacks[name].score(view)
-            scored = ~duplicated & ~np.isnan(guess.values)
-            scores[name] = np.where(scored, guess.values, np.nan)[order]
-            if guess.features is not None:
-                features[name] = guess.features[order]
-            judged = _judge(guess, scored, split.is_member) | {"chosen": dict(guess.chosen)}
-            for part, rows in recipe.parts(plan).items():
-                within = scored & (~split.is_member | np.isin(np.arange(len(scored)), rows))
-                if (within & split.is_member).any():
-                    judged.setdefault("parts", {})[part] = _judge(guess, within, split.is_member)
-            attack_figures[name] = judged | {"seconds": time.perf_counter() - start}
-
-        trainings = {"target": lab.trainings([target_request])}
-        trainings["shadows"] = lab.trainings(shadow_requests)
-        figures = {
-            "data": _data_figures(data, split, duplicated),
-            "target": _utility(view, split.is_member) | _stage(trainings["target"], lab),
-            "shadows": _stage(trainings["shadows"], lab),
-            "attacks": attack_figures,
-            "skipped": skipped,
-            "training_seconds": training_seconds,
-        }
-        return Audit(
-            figures,
-            view.candidates.ids[order],
-            split.is_member[order],
-            scores,
-            features,
-            {stage: list(models.values()) for stage, models in trainings.items()},
-        )
+        return MembershipMatch(self, data, split, duplicated, target, view, lab, wanted, skipped)
 
     def _requests(self, view: AttackerView) -> tuple[dict[str, list[Request]], dict[str, str]]:
         """Each fit adversary's shadows, and why each of the others cannot run."""
         wanted, unfit = {}, {}
         for name, attack in self.attacks.items():
             try:
-                if lacking := attack.needs & ~view.target.offers:
-                    raise UnmetNeedError(
-                        f"it needs {lacking.describe()}, but this target offers only "
-                        f"{view.target.offers.describe()}. Try adversary=correctness."
-                    )
+                if why := lacking(attack.needs, view.target.offers):
+                    raise UnmetNeedError(f"{why} Try adversary=lira.")
                 wanted[name] = list(attack.requests(view))
             except UnmetNeedError as error:
                 unfit[name] = str(error)
         if unfit and not (self.skip_unfit and wanted):
-            raise InputError(
-                "\n".join(f"adversary={name} cannot run: {why}" for name, why in unfit.items())
-            )
+            raise refuse_unfit(unfit)
         if not wanted:
             raise InputError("No adversary is chosen. Try adversary=lira.")
         return wanted, unfit
+
+
+@dataclass(frozen=True, eq=False)
+class MembershipMatch:
+    game: MembershipGame
+    data: Data
+    split: Split
+    duplicated: np.ndarray
+    target: LabTarget
+    view: AttackerView
+    lab: CachedLab
+    wanted: Mapping[str, list[Request]]
+    skipped: Mapping[str, str]
+
+    @property
+    def shadow_requests(self) -> list[Request]:
+        return [request for requests in self.wanted.values() for request in requests]
+
+    @property
+    def inputs(self) -> str:
+        requests = [self.target.request(self.view.queries), *self.shadow_requests]
+        keys = [self.lab.keys(request) for request in requests]
+        return digest(keys, self.data.name, self.view.candidates.ids.astype(str))
+
+    def play(self) -> Audit:
+        view, lab, split, attacks = self.view, self.lab, self.split, self.game.attacks
+        live = any(attacks[n].needs & (Access.NEW_INPUTS | Access.WEIGHTS) for n in self.wanted)
+        target_request = self.target.request(view.queries, keep=live)
+        start = time.perf_counter()
+        lab.run([target_request, *self.shadow_requests])
+        training_seconds = time.perf_counter() - start
+
+        order = np.argsort(split.rows[: view.candidate_count])
+        scores, features, attack_figures = {}, {}, {}
+        for name in self.wanted:
+            start = time.perf_counter()
+            guess = attacks[name].score(view)
+            scored = ~self.duplicated & ~np.isnan(guess.values)
+            scores[name] = np.where(scored, guess.values, np.nan)[order]
+            if guess.features is not None:
+                features[name] = guess.features[order]
+            judged: Figures = _judge(guess, scored, split.is_member) | {
+                "chosen": dict(guess.chosen)
+            }
+            for part, rows in target_request.recipe.parts(target_request.plans[0]).items():
+                within = scored & (~split.is_member | np.isin(np.arange(len(scored)), rows))
+                if (within & split.is_member).any():
+                    judged.setdefault("parts", {})[part] = _judge(guess, within, split.is_member)
+            attack_figures[name] = judged | {"seconds": time.perf_counter() - start}
+
+        trainings = {"target": lab.trainings([target_request])}
+        trainings["shadows"] = lab.trainings(self.shadow_requests)
+        figures = {
+            "data": _data_figures(self.data, split, self.duplicated),
+            "target": _utility(view, split.is_member) | stage_figures(trainings["target"], lab),
+            "shadows": stage_figures(trainings["shadows"], lab),
+            "attacks": attack_figures,
+            "skipped": dict(self.skipped),
+            "training_seconds": training_seconds,
+            "device": view.recipe.device_type,
+        }
+        return Audit(
+            figures,
+            {stage: list(models.values()) for stage, models in trainings.items()},
+            view.candidates.ids[order],
+            split.is_member[order],
+            scores,
+            features,
+        )
 
 
 def _check_enough_left(is_member: np.ndarray, duplicated: np.ndarray) -> None:
@@ -165,15 +168,6 @@ def _utility(view: AttackerView, is_member: np.ndarray) -> Figures:
     predictions, labels = view.signals.predictions, view.candidates.labels
     train = accuracy_figure("train_accuracy", predictions[is_member], labels[is_member])
     return train | accuracy_figure("test_accuracy", predictions[~is_member], labels[~is_member])
-
-
-def _stage(models: Mapping[str, Training], lab: CachedLab) -> Figures:
-    return {
-        "count": len(models),
-        "trained": len(lab.trained & models.keys()),
-        "learned_nothing": sum(not model.learned for model in models.values()),
-        "seconds": sum(model.seconds for key, model in models.items() if key in lab.trained),
-    }
 
 
 def _data_figures(data: Data, split: Split, duplicated: np.ndarray) -> Figures:

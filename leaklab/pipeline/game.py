@@ -1,0 +1,62 @@
+"""What the membership game and the property game have in common."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from leaklab.errors import InputError
+from leaklab.models.target import Access
+from leaklab.pipeline.cache import Training
+from leaklab.pipeline.lab import CachedLab
+from leaklab.pipeline.metrics import Figures
+
+
+@dataclass(frozen=True)
+class File:
+    """A private file holds records, and is readable by its owner only."""
+
+    name: str
+    content: str
+    private: bool = False
+
+
+class Outcome(Protocol):
+    @property
+    def figures(self) -> Figures:
+        """The game's part of `result.json`."""
+
+    @property
+    def trainings(self) -> Mapping[str, list[Training]]:
+        """How the target and the shadows trained."""
+
+    def files(self, result: Mapping[str, Any]) -> Iterator[File]: ...
+
+
+class Match(Protocol):
+    """A game whose input is read and checked. Nothing has been trained yet."""
+
+    @property
+    def inputs(self) -> str | None:
+        """A digest of what shapes the outcome beside the config, or None if that is unknown."""
+
+    def play(self) -> Outcome: ...
+
+
+def lacking(needs: Access, offers: Access) -> str | None:
+    """Why an adversary with these needs cannot attack such a target."""
+    if missing := needs & ~offers:
+        return f"it needs {missing.describe()}, but this target offers only {offers.describe()}."
+    return None
+
+
+def refuse_unfit(unfit: Mapping[str, str]) -> InputError:
+    return InputError("\n".join(f"adversary={n} cannot run: {why}" for n, why in unfit.items()))
+
+
+def stage_figures(models: Mapping[str, Training], lab: CachedLab) -> Figures:
+    return {
+        "count": len(models),
+        "trained": len(lab.trained & models.keys()),
+        "learned_nothing": sum(not model.learned for model in models.values()),
+        "seconds": sum(model.seconds for key, model in models.items() if key in lab.trained),
+    }

@@ -1,0 +1,1 @@
+"""The membership game: playing it, judging it and reporting it."""

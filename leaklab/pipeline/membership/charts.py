@@ -1,0 +1,48 @@
+"""The figures of a membership report."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from leaklab.pipeline.charts import as_svg, styled
+from leaklab.pipeline.metrics import Roc
+
+
+@styled()
+def roc_chart(curves: Mapping[str, Roc], non_members: int) -> Markup:
+    figure = Figure(figsize=(6.4, 4.4))
+    axes = figure.add_axes((0.11, 0.11, 0.64, 0.86), xscale="log", yscale="log")
+    ticks = 10.0 ** np.arange(-max(2, int(np.ceil(np.log10(non_members)))), 1)
+    for name, roc in curves.items():
+        rates = np.maximum([roc.fpr, roc.tpr], ticks[0] / 10)
+        axes.step(*rates, where="post", label=name)
+    axes.plot(ticks, ticks, color="#888", linestyle="--", linewidth=1, label="chance")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(ticks, [f"{100 * tick:g}%" for tick in ticks])
+        axis.set_minor_locator(NullLocator())
+    axes.set(xlim=(ticks[0], 1), ylim=(ticks[0], 1.1))
+    axes.set(xlabel="Non-members wrongly called members (FPR)", ylabel="Members found (TPR)")
+    axes.grid(color="#e4e4e4")
+    axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1))
+    return as_svg(axes)
+
+
+@styled()
+def score_histogram(name: str, scores: np.ndarray, is_member: np.ndarray) -> Markup:
+    """The outer 1% at each end is counted in the last bin, or outliers would hide the rest."""
+    figure = Figure(figsize=(3.6, 2.4))
+    axes = figure.add_axes((0.15, 0.19, 0.82, 0.69))
+    clipped = np.clip(scores, *np.quantile(scores, [0.01, 0.99]))
+    low, high = clipped.min(), clipped.max()
+    margin = 0.5 if np.isclose(low, high, rtol=1e-9, atol=1e-200) else 0
+    edges = np.linspace(low - margin, high + margin, 41)
+    for label, side in (("members", is_member), ("non-members", ~is_member)):
+        counts, _ = np.histogram(clipped[side], edges)
+        axes.stairs(100 * counts / side.sum(), edges, fill=True, alpha=0.55, label=label)
+    axes.locator_params(nbins=4)
+    axes.set(title=name, xlabel="Score", ylabel="% of the group")
+    axes.legend(loc="upper left")
+    return as_svg(axes)

@@ -1,0 +1,19 @@
+"""Features in two dimensions, for drawing."""
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.manifold import TSNE
+
+
+def pca(features: np.ndarray) -> np.ndarray:
+    return PCA(2, svd_solver="full").fit_transform(_at_least_two(features))
+
+
+def tsne(features: np.ndarray) -> np.ndarray:
+    perplexity = min(30, (len(features) - 1) / 3)
+    model = TSNE(perplexity=perplexity, max_iter=400, init="random", random_state=0)
+    return model.fit_transform(_at_least_two(features))
+
+
+def _at_least_two(features: np.ndarray) -> np.ndarray:
+    return np.pad(features, [(0, 0), (0, max(0, 2 - features.shape[1]))])

@@ -1,0 +1,1 @@
+"""`leaklab-summary`: the jobs under a folder as one table and one page."""

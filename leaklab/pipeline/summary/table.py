@@ -1,0 +1,77 @@
+"""Results as a tidy table: one row per setting, adversary and metric, averaged over seeds."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from leaklab.pipeline.sweep_folder import Job
+
+TARGET = "target"
+"""Stands in the `adversary` column for the target's own figures."""
+_COLUMNS = ["data", "adversary", "metric", "mean", "low", "high", "seeds", "published"]
+
+Estimate = tuple[float, float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """`axes` are the settings, other than the seed and the adversary, that differ between jobs."""
+
+    table: pd.DataFrame
+    axes: list[str]
+
+    @staticmethod
+    def of(jobs: Sequence[Job]) -> "Summary":
+        results = [job.result for job in jobs if job.result]
+        settings = [_settings(result) for result in results]
+        keys = dict.fromkeys(key for given in settings for key in given)
+        axes = [key for key in keys if len({given.get(key) for given in settings}) > 1]
+        runs: dict[tuple[str, ...], dict[int, Estimate]] = defaultdict(dict)
+        published = {}
+        for result, given in zip(results, settings, strict=True):
+            place = (*(given.get(axis, "default") for axis in axes), result["data"]["name"])
+            for owner, figures in [(TARGET, result["target"]), *result["attacks"].items()]:
+                for metric, estimate in _estimates(figures):
+                    runs[*place, owner, metric][result["config"]["seed"]] = estimate
+                for metric, value in figures.get("published", {}).items():
+                    whose = TARGET if metric in result["target"] else owner
+                    published[*place, whose, metric] = value
+        rows = [
+            (*key, *over_seeds(list(seeds.values())), len(seeds), published.get(key, np.nan))
+            for key, seeds in runs.items()
+        ]
+        return Summary(pd.DataFrame(rows, columns=[*axes, *_COLUMNS]), axes)
+
+
+def over_seeds(runs: Sequence[Estimate]) -> Estimate:
+    """
+    The mean and Student's 95% interval, or one run's own interval.
+
+    A few seeds can agree by luck, so it is never narrower than the runs' own intervals allow.
+    """
+    values, lows, highs = np.array(runs).T
+    count, mean = len(runs), values.mean()
+    reach = 0 if count == 1 else special.stdtrit(count - 1, 0.975) * values.std(ddof=1)
+    below, above = (
+        max(reach, side.mean()) / count**0.5 for side in (values - lows, highs - values)
+    )
+    floor, ceiling = (0 if lows.min() >= 0 else -np.inf), (1 if highs.max() <= 1 else np.inf)
+    return float(mean), float(max(floor, mean - below)), float(min(ceiling, mean + above))
+
+
+def _settings(result: Mapping[str, Any]) -> dict[str, str]:
+    given = result["overrides"] | result["names"]
+    return {key: value for key, value in given.items() if key not in ("seed", "adversary")}
+
+
+def _estimates(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Estimate]]:
+    for name, value in figures.items():
+        if isinstance(value, Mapping):
+            yield from _estimates(value, f"{prefix}{name}/")
+        elif value is not None and f"{name}_low" in figures:
+            yield prefix + name, (value, figures[f"{name}_low"], figures[f"{name}_high"])

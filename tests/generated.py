@@ -1,0 +1,120 @@
+"""Small synthetic data in each publisher's own format."""
+
+import gzip
+import io
+import struct
+import tarfile
+
+import numpy as np
+from PIL import Image
+
+
+def write_tar(path, members):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tarfile.open(path, "w:gz") as tar:
+        for name, content in members.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            tar.addfile(entry, io.BytesIO(content))
+
+
+def lines(rows, separator=","):
+    return "".join(separator.join(map(str, row)) + "\n" for row in rows).encode()
+
+
+def jpeg(pixels):
+    content = io.BytesIO()
+    Image.fromarray(pixels).save(content, "JPEG")
+    return content.getvalue()
+
+
+def _binary_table(rng, rows, classes):
+    return lines([f'"{1 + i % classes}"', *rng.integers(2, size=20)] for i in range(rows))
+
+
+def location(folder, rng):
+    write_tar(folder / "dataset_location.tgz", {"bangkok": _binary_table(rng, 120, 3)})
+
+
+def purchase(folder, rng):
+    write_tar(folder / "dataset_purchase.tgz", {"dataset_purchase": _binary_table(rng, 300, 100)})
+
+
+def adult(folder, rng):
+    def row(end):
+        def pick(*values):
+            return rng.choice(values)
+
+        return [
+            *(rng.integers(17, 90), pick("Private", "State-gov", "?"), 1000, "HS-grad"),
+            *(rng.integers(1, 16), pick("Never-married", "Divorced", "Married-civ-spouse")),
+            *(pick("Sales", "Protective-serv", "Tech-support"), pick("Husband", "Own-child")),
+            *(pick("White", "Black"), pick("Male", "Female"), 0, 0, rng.integers(1, 99)),
+            *(pick("Germany", *["United-States"] * 4), pick("<=50K", "<=50K", ">50K") + end),
+        ]
+
+    (folder / "adult.data").write_bytes(lines((row("") for _ in range(600)), ", ") + b"\n")
+    test = lines((row(".") for _ in range(400)), ", ")
+    (folder / "adult.test").write_bytes(b"|1x3 Cross validator\n" + test + b"\n")
+
+
+def mnist(folder, rng):
+    for part, count in (("train", 40), ("t10k", 20)):
+        images = rng.integers(256, size=(count, 28, 28), dtype=np.uint8)
+        labels = (np.arange(count) % 10).astype(np.uint8)
+        for name, values in (("images-idx3", images), ("labels-idx1", labels)):
+            header = struct.pack(f">4B{values.ndim}I", 0, 0, 8, values.ndim, *values.shape)
+            (folder / f"{part}-{name}-ubyte.gz").write_bytes(
+                gzip.compress(header + values.tobytes())
+            )
+
+
+def cifar(folder, rng):
+    arrays = {"class_names": np.array(["cat", "dog", "frog"])}
+    for part, count in (("train", 60), ("test", 20)):
+        arrays[f"x_{part}"] = rng.integers(256, size=(count, 32, 32, 3), dtype=np.uint8)
+        arrays[f"y_{part}"] = np.arange(count) % 3
+    np.savez(folder / "subset.npz", **arrays)
+
+
+def lfw(folder, rng):
+    faces = {
+        f"lfw_funneled/{name}/{name}_{i:04d}.jpg": jpeg(
+            rng.integers(256, size=(10, 10, 3), dtype=np.uint8).repeat(25, 0).repeat(25, 1)
+        )
+        for name, count in (("First_Sitter", 41), ("Second_Sitter", 42), ("Rare_Sitter", 40))
+        for i in range(count)
+    }
+    write_tar(folder / "lfw-funneled.tgz", faces)
+
+
+def news(folder, rng):
+    def post():
+        body = " ".join(f"word{i}" for i in rng.integers(200, size=25))
+        return f"From: header\n\n> quoted\ncafé {body}\n--\nfooter\n".encode("latin-1")
+
+    posts = {
+        f"20news-bydate-{part}/{group}/{number}": post()
+        for part in ("train", "test")
+        for group in ("rec.autos", "sci.med", "sci.space")
+        for number in range(15)
+    }
+    write_tar(folder / "20news-bydate.tar.gz", posts)
+
+
+WRITERS = {
+    "location": location,
+    "purchase": purchase,
+    "adult": adult,
+    "mnist": mnist,
+    "cifar10": cifar,
+    "cifar100": cifar,
+    "lfw": lfw,
+    "20newsgroups": news,
+}
+
+
+def write_all(root):
+    for seed, (name, write) in enumerate(WRITERS.items()):
+        (root / name).mkdir()
+        write(root / name, np.random.default_rng(seed))

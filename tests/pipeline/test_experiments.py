@@ -1,0 +1,79 @@
+"""Every ready sweep, at a tiny size on generated data, in this process and into one store."""
+
+import pandas as pd
+import pytest
+from hydra import compose, initialize_config_module
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from omegaconf import OmegaConf
+
+from tests.helpers import ROOT
+
+FOLDER = ROOT / "leaklab/conf/experiment"
+NAMES = [f"{file.parent.name}/{file.stem}" for file in sorted(FOLDER.glob("*/*.yaml"))]
+TINY = {
+    "epochs": 1,
+    "attack_epochs": 1,
+    "trees": 3,
+    "types": "[{name:mlp,epochs:1},{name:forest,trees:3},logistic]",
+    "probe_count": 20,
+    "count": 2,
+}
+
+
+def composed(*overrides):
+    with initialize_config_module("leaklab.conf", version_base="1.3"):
+        return compose("config", list(overrides), return_hydra_config=True)
+
+
+def leaves(node, prefix=""):
+    for name, value in node.items():
+        if isinstance(value, dict):
+            yield from leaves(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name
+
+
+def axes_of(name):
+    params = composed(f"experiment={name}").hydra.sweeper.params or {}
+    overrides = OverridesParser.create().parse_overrides([f"{k}={v}" for k, v in params.items()])
+    return {o.key_or_group: list(o.sweep_string_iterator()) for o in overrides}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_runs_and_is_summarised(leaklab, generated_data, name):
+    """Long axes are cut to two values. Over all experiments, every data set takes its turn."""
+    turn = NAMES.index(name)
+    axes = {k: (v * 2)[turn % len(v) :][:2] if v[3:] else v for k, v in axes_of(name).items()}
+    configs = [
+        composed(f"experiment={name}", *(f"{key}={values[end]}" for key, values in axes.items()))
+        for end in (0, -1)
+    ]
+    first, last = (list(leaves(OmegaConf.to_container(config))) for config in configs)
+    shared = [key for key in first if key in last and key not in axes]
+    small = [
+        f"{key}={TINY[leaf]}"
+        for key in shared
+        if (leaf := key.rpartition(".")[2]) in TINY and not key.startswith("hydra")
+    ]
+    if "dataset.path" in shared:
+        small.append(f"dataset.path={generated_data}")
+    cut = [f"{key}={','.join(values)}" for key, values in axes.items()]
+    run = leaklab(f"experiment={name}", *cut, *small)
+    assert run.status == 0, run.err
+    table = pd.read_csv(run.folder / "summary.csv")
+    assert set(table["adversary"]) - {"target"} == {a for r in run.results for a in r["attacks"]}
+    assert (table["low"] <= table["high"]).all()
+    assert "<svg" in (run.folder / "summary.html").read_text()
+    assert "MLflow:" in run.out
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_published_figure_belongs_to_a_job_of_its_sweep(name):
+    config, axes = composed(f"experiment={name}"), axes_of(name)
+    fixed = dict(config.hydra.runtime.choices)
+    for entry in config.published:
+        for key, value in entry.where.items():
+            if key == "adversary":
+                assert value in config.adversary
+            else:
+                assert str(value) in axes.get(key, [fixed.get(key)])
