@@ -4,9 +4,12 @@ import gzip
 import io
 import struct
 import tarfile
+import zipfile
 
 import numpy as np
 from PIL import Image
+
+from leaklab.data.census import COLUMNS, NUMBERS
 
 
 def write_tar(path, members):
@@ -46,9 +49,10 @@ def adult(folder, rng):
             return rng.choice(values)
 
         return [
-            *(rng.integers(17, 90), pick("Private", "State-gov", "?"), 1000, "HS-grad"),
+            *(rng.integers(17, 90), pick("Private", "State-gov", "?"), 1000),
+            pick("HS-grad", "Bachelors"),
             *(rng.integers(1, 16), pick("Never-married", "Divorced", "Married-civ-spouse")),
-            *(pick("Sales", "Protective-serv", "Tech-support"), pick("Husband", "Own-child")),
+            *(pick("Sales", "Protective-serv", "Craft-repair"), pick("Husband", "Own-child")),
             *(pick("White", "Black"), pick("Male", "Female"), 0, 0, rng.integers(1, 99)),
             *(pick("Germany", *["United-States"] * 4), pick("<=50K", "<=50K", ">50K") + end),
         ]
@@ -102,6 +106,51 @@ def news(folder, rng):
     write_tar(folder / "20news-bydate.tar.gz", posts)
 
 
+def census(folder, rng):
+    named = {
+        "education": ["Bachelors degree(BA AB BS)", "Children"],
+        "industry": ["Construction", "Mining"],
+        "race": ["Black", "White"],
+        "hispanic_origin": ["Cuban", "NA", "?"],
+        "sex": ["Female", "Male"],
+        "weight": [1032.38, 7.5],
+        "income": ["- 50000.", "- 50000.", "50000+."],
+    }
+    for name, count in (("data", 600), ("test", 400)):
+        columns = [
+            rng.choice(named.get(column, [0, 9, 30] if column in NUMBERS else [1, 2]), count)
+            for column in COLUMNS
+        ]
+        content = gzip.compress(lines(zip(*columns, strict=True), ", "))
+        (folder / f"census-income.{name}.gz").write_bytes(content)
+
+
+def bank(folder, rng):
+    values = {
+        "balance": [-50, 0, 2000],
+        "marital": ['"married"', '"single"'],
+        "contact": ['"telephone"', '"unknown"'],
+        "month": ['"may"', '"jun"'],
+        "poutcome": ['"failure"', '"unknown"'],
+        "y": ['"no"', '"no"', '"yes"'],
+    }
+    rows = zip(*(rng.choice(options, 900) for options in values.values()), strict=True)
+    with zipfile.ZipFile(folder / "bank.zip", "w") as archive:
+        archive.writestr("bank-full.csv", lines([[f'"{name}"' for name in values], *rows], ";"))
+
+
+def celeba(folder, rng):
+    names, text = [f"{i:06d}.jpg" for i in range(1, 181)], "180\r\n"
+    text += "Male Smiling Wearing_Earrings Young \r\n"
+    with zipfile.ZipFile(folder / "img_align_celeba.zip", "w") as archive:
+        for name in names:
+            values = rng.choice([-1, 1], 4)
+            text += name + "".join(f" {value:2d}" for value in values) + "\r\n"
+            picture = np.full((218, 178, 3), [128 + 100 * values[1], *rng.integers(256, size=2)])
+            archive.writestr(f"img_align_celeba/{name}", jpeg(picture.astype(np.uint8)))
+    (folder / "list_attr_celeba.txt").write_bytes(text.encode())
+
+
 WRITERS = {
     "location": location,
     "purchase": purchase,
@@ -111,6 +160,9 @@ WRITERS = {
     "cifar100": cifar,
     "lfw": lfw,
     "20newsgroups": news,
+    "census_income": census,
+    "bank_marketing": bank,
+    "celeba": celeba,
 }
 
 

@@ -4,6 +4,7 @@ defaults:
   - target: mlp
   - adversary: default
   - defense: none
+  - property: null
   - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: brief
@@ -16,8 +17,25 @@ split:
   non_members: null # as many as members
   max_members: null
 shadows:
-  count: null # 16, or more if the share of members needs it
+  count: null # 16, or more if the share of members needs it; 8 over both worlds
   defended: true
+property:
+  where: null # 'sex=Female & age=30..40 & race=White|Black'
+  t0: null # its share in World 0
+  t1: null
+  sub: null # a narrower condition, for attacks on a sub-property
+  rate: null # its usual share of poison
+  count: null
+  source: null
+poison:
+  rate: null # a share of all rows, or auto; by default the property's, else auto
+  count: null
+game:
+  targets: 10 # per world and trial
+  trials: 1
+  rows: null # as many as the pools hold
+  share: null # what snap_size is to find; by default property.t1
+  control: false # draw both worlds at t0
 keep_features: false # write features.csv, for the t-SNE view
 published: [] # set by experiments
 output_dir: null # outputs/DATE/TIME, or multirun/DATE/TIME for a sweep
@@ -47,6 +65,7 @@ hydra:
         leaklab                                 audit an MLP on the bundled digits
         leaklab dataset=location adversary=lira seed=1
         leaklab dataset=file dataset.path=people.csv dataset.label=income target=forest
+        leaklab property=adult/female_sales     infer a property by poisoning
         leaklab -m target=mlp,forest seed=0,1,2 a sweep
         leaklab experiment=ml_leaks/dropout     a ready sweep
         leaklab-summary multirun/DATE/TIME      its tables and figures

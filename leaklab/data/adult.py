@@ -39,5 +39,4 @@ class Adult(Published):
             pd.read_csv(file, names=_COLUMNS, skipinitialspace=True, comment="|", na_filter=False)
             for file in files
         ]
-        table = pd.concat(parts, ignore_index=True)
-        return census_records(table, "income", ("<=50K", ">50K"), ["fnlwgt", "education"])
+        return census_records(parts, "income", ("<=50K", ">50K"), ["fnlwgt", "education"])

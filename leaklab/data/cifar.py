@@ -5,10 +5,12 @@ import pickle
 import tarfile
 import warnings
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from leaklab.data.download import Source
 from leaklab.data.images import image_records
@@ -65,6 +67,21 @@ class Cifar10(_Cifar):
     folder = "cifar10"
     sources = _source("cifar-10-python.tar.gz", "c58f30108f718f92721af3b95e74349a")
     prefix = ""
+
+
+class Cifar10Animals(Cifar10):
+    """Two classes, animal or vehicle, with the original class as the column `object`."""
+
+    @property
+    def title(self) -> str:
+        return "cifar10 as animals and vehicles"
+
+    def read(self, files: list[Path]) -> Records:
+        records = super().read(files)
+        names = pd.Series(np.array(records.classes)[records.labels], name="object")
+        labels = names.isin(["airplane", "automobile", "ship", "truck"]).to_numpy(np.int64)
+        classes = ("animal", "vehicle")
+        return replace(records, labels=labels, classes=classes, columns=names.to_frame())
 
 
 class Cifar100(_Cifar):

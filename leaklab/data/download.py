@@ -31,7 +31,7 @@ class Source:
         """The checked file in `folder`. A file that is already there is never replaced."""
         path = folder / self.name
         if not path.exists():
-            self._download(path)
+            self.download(path)
         elif not self.matches(path):
             raise InputError(
                 f"{path} is not the publisher's file: its checksum differs. Delete it to "
@@ -39,7 +39,7 @@ class Source:
             )
         return path
 
-    def _download(self, path: Path) -> None:
+    def download(self, path: Path) -> None:
         import pooch
 
         try:

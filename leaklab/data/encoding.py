@@ -52,17 +52,26 @@ def encode(table: pd.DataFrame) -> Encoded:
 
 
 def census_records(
-    table: pd.DataFrame, label: str, classes: tuple[str, str], unused: Sequence[str] = ()
+    files: Sequence[pd.DataFrame], label: str, classes: tuple[str, str], unused: Sequence[str] = ()
 ) -> Records:
-    """The encoding of the SNAP paper: one-hot categories, and numbers over their maximum."""
-    labels = pd.Index(classes).get_indexer(table[label].astype(str).str.rstrip("."))
+    """
+    The encoding of the SNAP paper: one-hot categories, and numbers over their maximum.
+
+    A second table is the publisher's test file.
+    """
+    table = pd.concat(files, ignore_index=True)
+    codes, spellings = pd.factorize(table[label])
+    labels = pd.Index(classes).get_indexer(spellings.astype(str).str.rstrip("."))[codes]
     if (labels < 0).any():
         raise ValueError(f"{label} is not always {classes[0]} or {classes[1]}")
-    columns = table.drop(columns=label)
-    encoded = encode(columns.drop(columns=list(unused)))
-    largest = np.abs(encoded.inputs).max(axis=0)
-    inputs = np.divide(encoded.inputs, np.where(largest > 0, largest, 1), out=encoded.inputs)
-    return Records(np.arange(len(table)), inputs, labels, classes, columns, blocks=encoded.blocks)
+    columns, rows = table.drop(columns=label), np.arange(len(table))
+    features = columns.drop(columns=list(unused))
+    numbers = features.select_dtypes("number")
+    encoded = encode(features.assign(**numbers / numbers.abs().max().replace(0, 1)))
+    test = rows >= len(files[0]) if files[1:] else None
+    return Records(
+        rows, encoded.inputs, labels, classes, columns, blocks=encoded.blocks, from_test_file=test
+    )
 
 
 def _block(column: pd.Series) -> tuple[np.ndarray, int]:

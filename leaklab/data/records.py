@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from leaklab.hashing import digest
 
 Inputs = Any
 """A NumPy array, or a SciPy CSR array."""
+Kind = Literal["classes", "numbers", "tokens"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,9 @@ class Records:
             its own training rows.
         min_deviation: The least deviation that standardising divides by.
         blocks: For each feature, the number of the raw column that it encodes.
+        kind: What a model predicts. With `numbers`, the labels are standardised values. With
+            `tokens`, each input is a block of positions in `classes`, and labels mean nothing.
+        from_test_file: Marks the publisher's test records, where a paper keeps them apart.
     """
 
     ids: np.ndarray
@@ -39,6 +43,8 @@ class Records:
     continuous: np.ndarray | None = None
     min_deviation: float = 0.0
     blocks: np.ndarray | None = None
+    kind: Kind = "classes"
+    from_test_file: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -50,12 +56,18 @@ class Records:
             inputs=self.inputs[rows],
             labels=self.labels[rows],
             columns=None if self.columns is None else self.columns.iloc[rows],
+            from_test_file=None,
         )
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one input."""
         return self.inputs.shape[1:]
+
+    @property
+    def answer_width(self) -> int:
+        """How many numbers a model gives per record."""
+        return 3 if self.kind == "tokens" else len(self.classes)
 
     @property
     def is_sparse(self) -> bool:
@@ -66,7 +78,7 @@ class Records:
         """Covers all that a model can learn from, and so neither ids nor names."""
         inputs = self.inputs
         arrays = (inputs.data, inputs.indices, inputs.indptr) if self.is_sparse else (inputs,)
-        scaling = self.continuous, self.min_deviation
+        scaling = self.continuous, self.min_deviation, self.kind
         return digest(*arrays, self.shape, self.labels, len(self.classes), *scaling)
 
     def unlabelled(self, inputs: Inputs) -> "Records":
@@ -84,4 +96,4 @@ class Records:
             # Adding zero turns -0.0 into 0.0, which has other bytes.
             rows = ((row + 0).tobytes() for row in self.inputs)
         keys = np.array([hashlib.sha256(row).digest() for row in rows], dtype=object)
-        return pd.factorize(keys)[0] * len(self.classes) + self.labels
+        return pd.factorize(keys)[0] * len(self) + pd.factorize(self.labels)[0]

@@ -7,14 +7,18 @@ from typing import ClassVar
 
 from leaklab.errors import InputError
 from leaklab.models.recipe import Recipe
+from leaklab.models.target import Access
 from leaklab.settings import Settings
 
 
 class Stage(IntEnum):
-    ROWS = auto()
+    """The order of wrapping. A defense of the rows acts first, so it wraps all the training."""
+
     ARCHITECTURE = auto()
     OPTIMISER = auto()
+    GRADIENTS = auto()
     ENSEMBLE = auto()
+    ROWS = auto()
     OUTPUT = auto()
 
 
@@ -28,6 +32,11 @@ class Defense(Settings, ABC):
     @abstractmethod
     def apply(self, recipe: Recipe) -> Recipe:
         """The defended recipe. Raises `UnsupportedError` before any training."""
+
+
+def require_classifier(recipe: Recipe, name: str) -> None:
+    if Access.LABELS not in recipe.offers:
+        raise UnsupportedError(f"{name} needs a classifier. Try defense=l2 or defense=dp_sgd.")
 
 
 def defend(recipe: Recipe, defenses: Iterable[Defense], skip_unfit: bool = False) -> Recipe:

@@ -7,7 +7,7 @@ from leaklab.models.target import Access
 
 
 class LabelOnly(OutputDefense):
-    hides = Access.WEIGHTS | Access.PROBABILITIES
+    hides = Access.WEIGHTS | Access.PROBABILITIES | Access.LOSSES
 
     def show(self, probabilities: np.ndarray) -> np.ndarray:
         return np.eye(probabilities.shape[1])[probabilities.argmax(axis=1)]

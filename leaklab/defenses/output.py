@@ -9,7 +9,8 @@ import numpy as np
 from pydantic import SerializeAsAny
 
 from leaklab.data.records import Inputs, Records
-from leaklab.defenses.defense import Defense, Stage
+from leaklab.defenses.defense import Defense, Stage, require_classifier
+from leaklab.defenses.wrapped import Wrapped
 from leaklab.models.parallel import Progress
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model, Recipe
@@ -30,6 +31,7 @@ class OutputDefense(Defense):
             return np.log(self.show(softmax(logits)))
 
     def apply(self, recipe: Recipe) -> Recipe:
+        require_classifier(recipe, "A defense of the output")
         return Served(inner=recipe, defense=self)
 
 
@@ -48,17 +50,12 @@ class ServedModel(Model):
         return self.inner.to_bytes()
 
 
-class Served(Recipe):
-    inner: SerializeAsAny[Recipe]
+class Served(Wrapped):
     defense: SerializeAsAny[OutputDefense]
 
     @property
     def offers(self) -> Access:
         return self.inner.offers & ~self.defense.hides
-
-    @property
-    def device_type(self) -> str:
-        return self.inner.device_type
 
     @property
     def trained(self) -> Recipe:
@@ -69,9 +66,6 @@ class Served(Recipe):
 
     def parts(self, plan: Plan) -> dict[str, np.ndarray]:
         return self.inner.parts(plan)
-
-    def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
-        return self.inner.divide(records, plans)
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[Model]:
         return [

@@ -9,7 +9,8 @@ import safetensors.numpy
 from pydantic import PositiveInt, SerializeAsAny
 
 from leaklab.data.records import Inputs, Records
-from leaklab.defenses.defense import Defense, Stage
+from leaklab.defenses.defense import Defense, Stage, UnsupportedError, require_classifier
+from leaklab.defenses.dp_sgd import Private
 from leaklab.errors import InputError
 from leaklab.hashing import stream
 from leaklab.models.parallel import Progress, ignore_progress
@@ -27,6 +28,11 @@ class Stacking(Defense):
     trees: PositiveInt = 100
 
     def apply(self, recipe: Recipe) -> Recipe:
+        require_classifier(recipe, "defense=stacking")
+        if isinstance(recipe, Private):
+            raise UnsupportedError(
+                "defense=stacking trains a forest with no noise, which undoes dp_sgd. Choose one."
+            )
         return StackedRecipe(base=recipe, forest=Forest(trees=self.trees))
 
 

@@ -14,6 +14,11 @@ from leaklab.models.preprocessing import Preprocessing, Scaler, preprocess
 from leaklab.models.sparse import SparseBatch
 
 
+def batch_count(rows: int, batch_size: int) -> int:
+    """A single row that is left over joins the last batch: alone it has no batch statistics."""
+    return max(1, -(-(rows - (batch_size > 1)) // batch_size))
+
+
 class Batches:
     """Dense data stays on the device. Sparse data is for stacks of one."""
 
@@ -31,9 +36,12 @@ class Batches:
         if records.is_sparse:
             self.inputs = preprocess(records.inputs, fitted[0])
         else:
-            self.inputs = torch.as_tensor(records.inputs, dtype=torch.float32, device=device)
+            dtype = torch.int64 if records.kind == "tokens" else torch.float32
+            self.inputs = torch.as_tensor(records.inputs, dtype=dtype, device=device)
+        self.kind = records.kind
         self.rows = put(plan.rows for plan in plans).long()
-        self.labels = put(plan.training_labels(records) for plan in plans).long()
+        self.labels = put(plan.training_labels(records) for plan in plans)
+        self.labels = self.labels.float() if self.kind == "numbers" else self.labels.long()
         self.orders = [stream(plan.seed, "batches") for plan in plans]
         self.batch_size = batch_size
         self.scaling = None
@@ -41,16 +49,22 @@ class Batches:
             self.scaling = put(s.shift[None] for s in scalers), put(s.factor[None] for s in scalers)
 
     def __len__(self) -> int:
-        return -(-self.rows.shape[1] // self.batch_size)
+        return batch_count(self.rows.shape[1], self.batch_size)
 
     def epoch(self) -> Iterator[tuple[Any, Tensor]]:
         """Inputs shaped (models, batch, …) and labels shaped (models, batch)."""
         shuffles = np.stack([order.permutation(self.rows.shape[1]) for order in self.orders])
         order = torch.from_numpy(shuffles).to(self.rows.device)
-        rows, labels = (
-            v.gather(1, order).split(self.batch_size, 1) for v in (self.rows, self.labels)
-        )
+        cuts = [self.batch_size * step for step in range(1, len(self))]
+        rows, labels = (v.gather(1, order).tensor_split(cuts, 1) for v in (self.rows, self.labels))
         return zip(map(self.gather, rows), labels, strict=True)
+
+    def poisson_epoch(self) -> Iterator[tuple[Any, Tensor]]:
+        """For a stack of one. Each row joins each batch on its own, with chance 1 / len(self)."""
+        (rng,), count = self.orders, self.rows.shape[1]
+        for size in rng.binomial(count, 1 / len(self), len(self)):
+            picked = torch.from_numpy(rng.choice(count, size, replace=False, shuffle=False))
+            yield self.gather(self.rows[:, picked]), self.labels[:, picked]
 
     def gather(self, rows: Tensor) -> Any:
         if not isinstance(self.inputs, Tensor):

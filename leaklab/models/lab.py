@@ -6,7 +6,7 @@ from typing import Protocol
 
 from leaklab.data.records import Records
 from leaklab.models.plan import Plan
-from leaklab.models.recipe import Recipe
+from leaklab.models.recipe import Model, Recipe
 from leaklab.models.signals import Signals
 
 
@@ -27,5 +27,11 @@ class Request:
 
 
 class Lab(Protocol):
+    def run(self, requests: Sequence[Request]) -> None:
+        """Train together whatever these requests lack."""
+
     def signals(self, request: Request) -> Signals:
         """Shaped (plans, queries, …)."""
+
+    def models(self, request: Request) -> list[Model]:
+        """The models themselves, for attacks that read weights."""

@@ -6,13 +6,15 @@ import uuid
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from leaklab.data.records import Inputs, Records
+from leaklab.data.records import Inputs, Kind, Records
+from leaklab.errors import InputError
 from leaklab.hashing import digest
 from leaklab.models.parallel import Progress, Task, run_tasks
 from leaklab.models.plan import Plan
@@ -20,11 +22,13 @@ from leaklab.models.signals import Signals
 from leaklab.models.target import Access
 from leaklab.settings import Settings
 
+_USUAL_TARGET = {"classes": "mlp", "numbers": "mlp_regressor", "tokens": "gpt2_tiny"}
+
 
 class Model(ABC):
     """A trained model together with its fitted preprocessing. It is a `Target`."""
 
-    offers = Access.LABELS | Access.PROBABILITIES | Access.NEW_INPUTS
+    offers = Access.black_box("classes")
     losses: Sequence[float] = ()
     """Mean training loss of each epoch, where training has epochs."""
 
@@ -37,15 +41,31 @@ class Model(ABC):
         """The form that `Recipe.load` reads. Never a pickle."""
 
     def query(self, records: Records) -> Signals:
-        return Signals(self.logits(records.inputs), records.labels)
+        return Signals.of(self.logits(records.inputs), records)
+
+    def reveal(self) -> "Model":
+        return self
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """Differential privacy for one training row. `uncovered` lists what it does not protect."""
+
+    epsilon: float
+    delta: float
+    noise_multiplier: float
+    steps: int
+    uncovered: tuple[str, ...]
 
 
 class Recipe(Settings, ABC):
     """Turns many plans into models at once. Each model depends on its own plan alone."""
 
+    kind: ClassVar[Kind] = "classes"
+
     @property
     def offers(self) -> Access:
-        return Model.offers
+        return Access.black_box(self.kind)
 
     @property
     def device_type(self) -> str:
@@ -66,6 +86,15 @@ class Recipe(Settings, ABC):
 
     def check(self, records: Records) -> None:
         """Raise `InputError` if this recipe cannot learn from such records."""
+        if records.kind != self.kind:
+            raise InputError(
+                f"This target predicts {self.kind}, but the data asks for {records.kind}. "
+                f"Try target={_USUAL_TARGET[records.kind]}."
+            )
+
+    def guarantee(self, records: Records, rows: int) -> Guarantee | None:
+        """What training on so many rows promises, if anything."""
+        return None
 
     def identity(self, records: Records) -> dict[str, Any]:
         """All that shapes a model, other than the data and the plan."""

@@ -1,10 +1,13 @@
-"""What attacks measure on a classifier's answers, always in float64."""
+"""What attacks measure on a model's answers, always in float64."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+
+from leaklab.data.records import Records
 
 LOG_FLOOR = float(np.log(1e-30))
 """Stands for the logarithm of a probability that is exactly zero."""
@@ -38,7 +41,7 @@ def log_sigmoid(odds: np.ndarray) -> np.ndarray:
 @dataclass(frozen=True, eq=False)
 class Signals:
     """
-    Answers of one model, shaped (records, classes), or of several, with a model axis in front.
+    Answers of one classifier, shaped (records, classes), or of several, with a model axis first.
 
     A logit of -inf is a probability of exactly zero, as forests give.
     """
@@ -46,11 +49,16 @@ class Signals:
     logits: np.ndarray
     labels: np.ndarray
 
-    def model(self, index: int) -> "Signals":
-        return Signals(self.logits[index], self.labels)
+    @staticmethod
+    def of(outputs: np.ndarray, records: Records) -> "Signals":
+        kinds = {"classes": Signals, "numbers": RegressionSignals, "tokens": TextSignals}
+        return kinds[records.kind](outputs, records.labels)
 
-    def records(self, rows: np.ndarray | slice) -> "Signals":
-        return Signals(self.logits[..., rows, :], self.labels[rows])
+    def model(self, index: int) -> Self:
+        return replace(self, logits=self.logits[index])
+
+    def records(self, rows: np.ndarray | slice) -> Self:
+        return replace(self, logits=self.logits[..., rows, :], labels=self.labels[rows])
 
     @cached_property
     def margin(self) -> np.ndarray:
@@ -75,8 +83,74 @@ class Signals:
     def probabilities(self) -> np.ndarray:
         return softmax(self.logits)
 
+    @property
+    def entropy(self) -> np.ndarray | None:
+        p = self.probabilities
+        return -(p * np.log(np.where(p > 0, p, 1))).sum(axis=-1)
+
+    @property
+    def utility(self) -> dict[str, np.ndarray]:
+        """Per record, how well the model does its job."""
+        return {"accuracy": self.correct * 1.0}
+
+    @property
+    def beats_a_constant(self) -> bool:
+        return bool(self.correct.sum() > np.bincount(self.labels).max())
+
     def _per_model(self, measure: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Only one model's logits are held in float64 at a time."""
         if self.logits.ndim == 2:
             return measure(self.logits.astype(np.float64))
         return np.stack([measure(logits.astype(np.float64)) for logits in self.logits])
+
+
+class RegressionSignals(Signals):
+    """`logits` holds one prediction per record. The likelihood is a unit Gaussian's."""
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        return (self.logits[..., 0].astype(np.float64) - self.labels) ** 2
+
+    @cached_property
+    def margin(self) -> np.ndarray:
+        """The cube root makes a squared error roughly Gaussian."""
+        return -np.cbrt(self.error)
+
+    def log_likelihood(self, temperature: float = 1.0) -> np.ndarray:
+        return -self.error / (2 * temperature)
+
+    @property
+    def entropy(self) -> None:
+        return None
+
+    @property
+    def utility(self) -> dict[str, np.ndarray]:
+        return {"error": self.error}
+
+    @property
+    def beats_a_constant(self) -> bool:
+        return bool(self.error.mean() < self.labels.var())
+
+
+class TextSignals(Signals):
+    """`logits` holds three means over a block's tokens: ln p, entropy and next-token accuracy."""
+
+    @cached_property
+    def margin(self) -> np.ndarray:
+        return self.logits[..., 0].astype(np.float64)
+
+    def log_likelihood(self, temperature: float = 1.0) -> np.ndarray:
+        return self.margin / temperature
+
+    @property
+    def entropy(self) -> np.ndarray:
+        return self.logits[..., 1].astype(np.float64)
+
+    @property
+    def utility(self) -> dict[str, np.ndarray]:
+        return {"accuracy": self.logits[..., 2].astype(np.float64), "loss": -self.margin}
+
+    @property
+    def beats_a_constant(self) -> bool:
+        """A model that gives every block the same entropy has not read any of them."""
+        return bool(self.utility["accuracy"].mean() > 0 and np.ptp(self.entropy) > 1e-6)

@@ -3,8 +3,10 @@
 import logging
 import tempfile
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
@@ -16,6 +18,7 @@ from torch.nn import functional
 
 from leaklab.errors import TrainingError
 from leaklab.hashing import derive_seed
+from leaklab.models import checkpoints
 from leaklab.models.batches import Batches
 from leaklab.models.parallel import Progress
 from leaklab.models.plan import Plan
@@ -45,34 +48,87 @@ class StackTraining(pl.LightningModule):
         self.make_optimizer = optimizer
         self.progress = progress
         self.in_bfloat16 = bfloat16
-        self.steps = 0
+        self.steps = self.all_steps = 0
+        self.checkpoint = checkpoints.current.get()
+        self.saved = self.checkpoint.load() if self.checkpoint else None
         self.losses: list[Tensor] = []
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.make_optimizer(p for p in self.stack.parameters() if p.requires_grad)
 
+    def epoch(self) -> Iterator[tuple[Any, Tensor]]:
+        return self.batches.epoch()
+
+    def losses_of(self, inputs: Any, labels: Tensor) -> Tensor:
+        """Shaped (models, batch)."""
+        with (
+            torch.autocast(labels.device.type, torch.bfloat16)
+            if self.in_bfloat16
+            else nullcontext()
+        ):
+            outputs = self.stack(inputs)
+        if self.batches.kind == "classes":
+            return functional.cross_entropy(outputs.float(), labels, reduction="none")
+        first = outputs[:, 0].float()
+        return (first - labels) ** 2 if self.batches.kind == "numbers" else -first
+
+    def learn(self, inputs: Any, labels: Tensor) -> Tensor:
+        """One optimiser step. Returns each model's summed loss."""
+        losses = self.losses_of(inputs, labels).sum(1)
+        # A sum over models gives each the gradient that it would have alone.
+        (losses.sum() / labels.shape[1]).backward()
+        self.rule.step()
+        for parameter in self.rule.param_groups[0]["params"]:
+            parameter.grad = None
+        return losses.detach()
+
+    def on_train_start(self) -> None:
+        (self.rule,) = self.trainer.optimizers
+        if self.saved:
+            self._restore(*self.saved)
+
     def training_step(self, _: int) -> None:
-        (optimizer,) = self.trainer.optimizers
-        all_steps = len(self.batches) * (self.trainer.max_epochs or 1)
         total = torch.zeros(len(self.batches.rows), device=self.device)
-        for inputs, labels in self.batches.epoch():
-            with (
-                torch.autocast(self.device.type, torch.bfloat16)
-                if self.in_bfloat16
-                else nullcontext()
-            ):
-                logits = self.stack(inputs)
-            losses = functional.cross_entropy(logits.float(), labels, reduction="none").sum(1)
-            # A sum over models gives each the gradient that it would have alone.
-            (losses.sum() / labels.shape[1]).backward()
-            optimizer.step()
-            for parameter in optimizer.param_groups[0]["params"]:
-                parameter.grad = None
-            total += losses.detach()
+        for inputs, labels in self.epoch():
+            total += self.learn(inputs, labels)
             self.steps += 1
             if self.steps % 16 == 0:
-                self.progress(self.steps / all_steps)
+                self.progress(self.steps / self.all_steps)
         self.losses.append(total / self.batches.rows.shape[1])
+        if self.checkpoint and self.checkpoint.is_due and self.steps < self.all_steps:
+            self.checkpoint.save(*self._snapshot())
+
+    def generators(self) -> list[torch.Generator]:
+        shared = torch.cuda.default_generators[:1] if self.device.type == "cuda" else ()
+        return [*self.stack.generators, torch.default_generator, *shared]
+
+    def _snapshot(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        tensors = {f"stack/{name}": value for name, value in self.stack.state_dict().items()}
+        for index, state in self.rule.state_dict()["state"].items():
+            tensors |= {f"rule/{index}/{name}": value for name, value in state.items()}
+        tensors |= {f"random/{i}": g.get_state() for i, g in enumerate(self.generators())}
+        tensors["losses"] = torch.stack(self.losses)
+        orders = [order.bit_generator.state for order in self.batches.orders]
+        return tensors, {"steps": self.steps, "orders": orders}
+
+    def _restore(self, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:
+        weights = self.stack.state_dict()
+        self.stack.load_state_dict({name: tensors[f"stack/{name}"] for name in weights})
+        states: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        parameters = self.rule.param_groups[0]["params"]
+        for key, value in tensors.items():
+            if key.startswith("rule/"):
+                _, place, name = key.split("/")
+                # A fused optimiser needs its state laid out like the weights.
+                if value.shape == (like := parameters[int(place)]).shape:
+                    value = torch.empty_like(like).copy_(value)
+                states[int(place)][name] = value
+        self.rule.load_state_dict(self.rule.state_dict() | {"state": dict(states)})
+        for index, generator in enumerate(self.generators()):
+            generator.set_state(tensors[f"random/{index}"])
+        for order, state in zip(self.batches.orders, facts["orders"], strict=True):
+            order.bit_generator.state = state
+        self.steps, self.losses = facts["steps"], list(tensors["losses"].to(self.device))
 
 
 def train_stack(training: StackTraining, plans: Sequence[Plan], epochs: int) -> np.ndarray:
@@ -81,12 +137,14 @@ def train_stack(training: StackTraining, plans: Sequence[Plan], epochs: int) -> 
     training.stack.generators = [
         torch.Generator(device).manual_seed(derive_seed(plan.seed, "dropout")) for plan in plans
     ]
+    training.all_steps = epochs * len(training.batches)
+    done = len(training.saved[0]["losses"]) if training.saved else 0
     # Under SLURM, Lightning would resume any checkpoint that it found in a shared folder.
     with tempfile.TemporaryDirectory() as private_folder, _quiet_and_fast():
         trainer = pl.Trainer(
             accelerator=device.type,
             devices=1,
-            max_epochs=epochs,
+            max_epochs=epochs - done,
             barebones=True,
             default_root_dir=private_folder,
             plugins=[LightningEnvironment()],
@@ -97,9 +155,9 @@ def train_stack(training: StackTraining, plans: Sequence[Plan], epochs: int) -> 
             raise TrainingError("Training was stopped by SIGTERM. Run the job again.") from error
         except SystemExit as error:
             raise KeyboardInterrupt from error
-    if training.steps != epochs * len(training.batches):
+    if training.steps != training.all_steps:
         raise TrainingError(
-            f"Training stopped after {training.steps} of {epochs * len(training.batches)} steps. "
+            f"Training stopped after {training.steps} of {training.all_steps} steps. "
             "Run the job again."
         )
     return torch.stack(training.losses, dim=1).cpu().numpy()

@@ -1,9 +1,9 @@
 """Something to query, and what it offers."""
 
 from enum import Flag, auto
-from typing import Protocol
+from typing import Any, Protocol
 
-from leaklab.data.records import Records
+from leaklab.data.records import Kind, Records
 from leaklab.models.signals import Signals
 
 
@@ -12,11 +12,18 @@ class Access(Flag):
 
     LABELS = auto()
     PROBABILITIES = auto()
+    LOSSES = auto()
     NEW_INPUTS = auto()
     WEIGHTS = auto()
 
+    @staticmethod
+    def black_box(kind: Kind) -> "Access":
+        common = Access.LOSSES | Access.NEW_INPUTS
+        return common | Access.LABELS | Access.PROBABILITIES if kind == "classes" else common
+
     def describe(self) -> str:
-        return " and ".join(str(part.name).lower().replace("_", " ") for part in self)
+        *most, last = (str(part.name).lower().replace("_", " ") for part in self)
+        return " and ".join(filter(None, [", ".join(most), last]))
 
 
 class Target(Protocol):
@@ -24,3 +31,6 @@ class Target(Protocol):
     def offers(self) -> Access: ...
 
     def query(self, records: Records) -> Signals: ...
+
+    def reveal(self) -> Any:
+        """The model itself, for a target that offers its weights."""

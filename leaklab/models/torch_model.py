@@ -49,7 +49,8 @@ class TorchModel(Model):
             if isinstance(self.fitted, Vocabulary):
                 logits.append(module(SparseBatch.of(chunk, self.device)))
             else:
-                logits.append(module(torch.tensor(chunk, dtype=dtype, device=self.device)))
+                kind = torch.int64 if chunk.dtype.kind == "i" else dtype
+                logits.append(module(torch.tensor(chunk, dtype=kind, device=self.device)))
         return torch.cat(logits).cpu().numpy()
 
     def to_bytes(self) -> bytes:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -30,6 +30,7 @@ from leaklab.models.target import Access
 from leaklab.models.torch_model import TorchModel
 
 Device = Literal["auto", "cpu", "cuda"]
+TrainingFactory = Callable[..., StackTraining]
 
 _CPU_STACK_BYTES = 12 << 20
 """About one core's share of the last-level cache."""
@@ -51,7 +52,7 @@ class Layout:
 
 
 class TorchRecipe(Recipe):
-    """Cross-entropy and Adam. A subclass supplies `build`."""
+    """Adam, on cross-entropy or squared error. A subclass supplies `build`."""
 
     epochs: PositiveInt = Field(50, le=100_000)
     batch_size: PositiveInt = 100
@@ -73,7 +74,7 @@ class TorchRecipe(Recipe):
 
     @property
     def offers(self) -> Access:
-        return TorchModel.offers
+        return super().offers | Access.WEIGHTS
 
     @property
     def device_type(self) -> str:
@@ -82,6 +83,7 @@ class TorchRecipe(Recipe):
         return self.device
 
     def check(self, records: Records) -> None:
+        super().check(records)
         if self.device == "cuda" and not torch.cuda.is_available():
             raise InputError("device=cuda, but torch finds no CUDA device. Use device=auto.")
         if records.is_sparse and not DenseStack.accepts(self.build((1,), len(records.classes))):
@@ -110,7 +112,7 @@ class TorchRecipe(Recipe):
 
     def layout(self, records: Records) -> Layout:
         """Follows from the recipe, the shape of the data and the hardware alone."""
-        if records.is_sparse:
+        if records.is_sparse or records.kind == "tokens":
             return Layout(SingleStack, 1, slotted=False)
         module = self.start(records, 0)
         batch = torch.zeros(2, *records.shape)
@@ -138,7 +140,26 @@ class TorchRecipe(Recipe):
         return size < _MAX_STORED_PARAMETERS and not records.is_sparse
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[TorchModel]:
-        layout = self.layout(records)
+        return self._fit(records, plans, progress, self.layout(records), StackTraining)
+
+    def fit_alone(
+        self, records: Records, plan: Plan, progress: Progress, training: TrainingFactory
+    ) -> list[TorchModel]:
+        """Train one module as it is, by another rule."""
+        return self._fit(records, [plan], progress, Layout(SingleStack, 1, False), training)
+
+    def untrained(self, records: Records, plan: Plan) -> TorchModel:
+        fitted = fit_preprocessing(records, plan.rows)
+        return TorchModel(self.start(records, plan.seed, fitted), fitted, self.device_type)
+
+    def _fit(
+        self,
+        records: Records,
+        plans: Sequence[Plan],
+        progress: Progress,
+        layout: Layout,
+        make_training: TrainingFactory,
+    ) -> list[TorchModel]:
         places = [plan.seed % layout.width if layout.slotted else i for i, plan in enumerate(plans)]
         taken = dict(zip(places, plans, strict=True))
         assert len(taken) == len(plans), "the plans must be one of the groups from `stacks`"
@@ -151,7 +172,7 @@ class TorchRecipe(Recipe):
         batches = Batches(records, filled, fitted, self.batch_size, torch.device(self.device_type))
         # Only a module that trains alone can draw from the global generator.
         with _seeded(derive_seed(plans[0].seed, "global"), self.device_type):
-            training = StackTraining(
+            training = make_training(
                 stack, batches, self.optimizer, progress, self.precision == "bfloat16"
             )
             losses = train_stack(training, filled, self.epochs)

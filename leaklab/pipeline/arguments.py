@@ -17,7 +17,9 @@ import leaklab.conf
 from leaklab.errors import suggest
 
 _PACKAGED = Path(leaklab.conf.__file__).parent
-_TEXT_KEY = re.compile(r"\+*[\w.]*(path|_dir|\.uri|\.label|\.member|\.id|\.experiment)")
+_TEXT_KEY = re.compile(
+    r"\+*[\w.]*(path|_dir|\.uri|\.label|\.member|\.id|\.experiment|\.where|\.sub)"
+)
 
 
 def smoothed(arguments: Sequence[str]) -> list[str]:
@@ -59,7 +61,7 @@ def _reads_as_text(argument: str, value: str) -> bool:
         return False
     if override.is_sweep_override():
         return not os.path.exists(value)
-    return isinstance(override.value(), str | None)
+    return isinstance(override.value(), str | dict | None)
 
 
 def override_value(arguments: Sequence[str], key: str) -> str | None:

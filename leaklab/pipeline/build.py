@@ -14,7 +14,8 @@ from leaklab.conf.schema import Options
 from leaklab.errors import InputError, suggest
 from leaklab.settings import Choice, Settings
 
-GROUPS = ("dataset", "target", "adversary", "defense", "split", "shadows")
+PROPERTY_GROUPS = ("property", "poison", "game")
+GROUPS = ("dataset", "target", "adversary", "defense", "split", "shadows", *PROPERTY_GROUPS)
 
 S = TypeVar("S", bound=Settings)
 

@@ -2,13 +2,18 @@
 
 import json
 import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+from filelock import BaseFileLock, FileLock, Timeout
 
-from leaklab.errors import InputError
+from leaklab.errors import InputError, LeaklabError
 from leaklab.files import write_atomically
 
 FORMAT = 1
@@ -23,9 +28,16 @@ class Training:
     """
 
     seconds: float
-    train_accuracy: float
+    train_accuracy: float | None
     learned: bool
     losses: list[float]
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    size: int
+    used: float
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,38 @@ class Cache:
         if not os.access(self.root, os.W_OK):
             raise InputError(f"Cannot write to the cache {self.root}. Set cache_dir.")
 
+    def lock(self, key: str) -> BaseFileLock:
+        """Held while a model is trained or dropped. The system frees it if its holder dies."""
+        try:
+            (self.root / key).mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise LeaklabError(
+                f"Cannot write to the cache {self.root}: {error.strerror}. Make room with "
+                "leaklab-cache, or set cache_dir."
+            ) from error
+        return FileLock(self.root / key / "lock", mode=0o600)
+
+    def mark_used(self, key: str) -> None:
+        with suppress(OSError):
+            os.utime(self.root / key)
+
+    def entries(self) -> Iterator[Entry]:
+        """Only folders named like a key, so that pruning touches nothing of the user's."""
+        for folder in self.root.glob("*/"):
+            if re.fullmatch("[0-9a-f]{64}", folder.name):
+                with suppress(FileNotFoundError):
+                    size = sum(file.stat().st_size for file in folder.iterdir())
+                    yield Entry(folder.name, size, folder.stat().st_mtime)
+
+    def drop(self, key: str) -> bool:
+        """Leaves a model that is in training."""
+        try:
+            with self.lock(key).acquire(timeout=0):
+                shutil.rmtree(self.root / key)
+        except Timeout:
+            return False
+        return True
+
     def training(self, key: str) -> Training | None:
         try:
             return Training(**json.loads((self.root / key / "training.json").read_bytes()))
@@ -60,7 +104,7 @@ class Cache:
     def has(self, key: str, name: str) -> bool:
         """Whether the model (`name` is "model") or its answers are there, and whole."""
         try:
-            with safetensors.safe_open(self._file(key, name), "numpy"):
+            with safetensors.safe_open(self.file(key, name), "numpy"):
                 return True
         except (FileNotFoundError, safetensors.SafetensorError):
             return False
@@ -73,15 +117,15 @@ class Cache:
 
     def put_logits(self, key: str, queries: str, logits: np.ndarray) -> None:
         content = safetensors.numpy.save({"values": np.ascontiguousarray(logits)})
-        self._write(self._file(key, queries), content)
+        self._write(self.file(key, queries), content)
 
-    def _file(self, key: str, name: str) -> Path:
+    def file(self, key: str, name: str) -> Path:
         return self.root / key / f"{name}.safetensors"
 
     def _read(self, key: str, name: str) -> np.ndarray | None:
         if not self.has(key, name):
             return None
-        return safetensors.numpy.load_file(self._file(key, name))["values"]
+        return safetensors.numpy.load_file(self.file(key, name))["values"]
 
     def _write(self, path: Path, content: bytes) -> None:
         path.parent.mkdir(mode=0o700, exist_ok=True)

@@ -6,19 +6,28 @@ from typing import Any
 
 from leaklab.files import shown
 from leaklab.pipeline.output_folder import REPORT, RESULT, SCORES
-from leaklab.pipeline.wording import COLUMNS, metric_name, notes, title, with_interval
+from leaklab.pipeline.wording import (
+    COLUMNS,
+    PROPERTY_COLUMNS,
+    headline,
+    metric_name,
+    notes,
+    title,
+    with_interval,
+)
 
 
 def summary(result: Mapping[str, Any], folder: Path) -> str:
-    data, target = result["data"], result["target"]
-    rows = [["Adversary", *map(metric_name, COLUMNS)]]
-    for name, figures in result["attacks"].items():
-        rows.append([name, *(with_interval(figures, column) for column in COLUMNS)])
+    attacks = result["attacks"]
+    wanted = PROPERTY_COLUMNS if "property" in result else COLUMNS
+    columns = [column for column in wanted if any(column in f for f in attacks.values())]
+    rows = [["Adversary", *map(metric_name, columns)]]
+    for name, figures in attacks.items():
+        rows.append([name, *(with_interval(figures, column) for column in columns)])
     folder = shown(folder)
     return "\n".join(
         [
-            f"{title(result)}: {data['members']:,} members, {data['non_members']:,} non-members, "
-            f"train accuracy {target['train_accuracy']:.3f}, test {target['test_accuracy']:.3f}",
+            f"{title(result)}: {headline(result)}",
             "",
             *table(rows),
             "",

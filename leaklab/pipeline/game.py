@@ -1,10 +1,15 @@
 """What the membership game and the property game have in common."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
+import numpy as np
+
+from leaklab.data.dataset import Data
+from leaklab.data.records import Records
 from leaklab.errors import InputError
+from leaklab.models.recipe import Recipe
 from leaklab.models.target import Access
 from leaklab.pipeline.cache import Training
 from leaklab.pipeline.lab import CachedLab
@@ -60,3 +65,20 @@ def stage_figures(models: Mapping[str, Training], lab: CachedLab) -> Figures:
         "learned_nothing": sum(not model.learned for model in models.values()),
         "seconds": sum(model.seconds for key, model in models.items() if key in lab.trained),
     }
+
+
+def data_figures(data: Data) -> Figures:
+    records = data.records
+    return {
+        "name": data.name,
+        "digest": records.digest,
+        "records": len(records),
+        "features": int(np.prod(records.shape)),
+        "classes": len(records.classes),
+        "notes": list(data.notes),
+    }
+
+
+def privacy_figures(recipe: Recipe, records: Records, rows: int) -> Figures:
+    guarantee = recipe.guarantee(records, rows)
+    return {"dp": asdict(guarantee)} if guarantee else {}

@@ -1,6 +1,6 @@
-"""Two-sided 95% confidence intervals over records."""
+"""Two-sided 95% confidence intervals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import optimize, special, stats
@@ -95,3 +95,24 @@ def _placements(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The share of `others` below each score, counting a tie as half."""
     twice = np.searchsorted(others, scores, "left") + np.searchsorted(others, scores, "right")
     return twice / (2 * len(others))
+
+
+def of_mean(runs: Sequence[tuple[float, float, float]]) -> tuple[float, float, float]:
+    """
+    The mean of (value, low, high) triples with Student's interval, or one run's own.
+
+    A few runs can agree by luck, so it is never narrower than their own intervals allow.
+    """
+    values, lows, highs = np.array(runs, np.float64).T
+    count, mean = len(runs), values.mean()
+    reach = 0 if count == 1 else special.stdtrit(count - 1, 1 - TAIL) * values.std(ddof=1)
+    below, above = (max(reach, gap.mean()) / count**0.5 for gap in (values - lows, highs - values))
+    floor, ceiling = (0 if lows.min() >= 0 else -np.inf), (1 if highs.max() <= 1 else np.inf)
+    return float(mean), float(max(floor, mean - below)), float(min(ceiling, mean + above))
+
+
+def median(values: np.ndarray) -> Interval:
+    """From order statistics. With under six values it is their range, which covers less."""
+    skipped = max(0, int(stats.binom.ppf(TAIL, len(values), 0.5)) - 1)
+    ranked = np.sort(values)
+    return float(ranked[skipped]), float(ranked[-1 - skipped])

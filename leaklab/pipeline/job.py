@@ -13,18 +13,24 @@ from typing import Any
 import leaklab
 from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.shadows import ShadowSettings
+from leaklab.attacks.property.attack import PropertyAttack
+from leaklab.attacks.property.view import PoisonSettings
 from leaklab.conf.schema import Options
 from leaklab.data.dataset import Dataset
 from leaklab.data.split import Splitter
+from leaklab.data.worlds import Property
 from leaklab.defenses.defense import Defense
+from leaklab.errors import InputError
 from leaklab.hashing import digest
 from leaklab.models.recipe import Recipe, source_digest
-from leaklab.pipeline.build import GROUPS, Builder
+from leaklab.pipeline.build import GROUPS, PROPERTY_GROUPS, Builder
 from leaklab.pipeline.cache import Cache
 from leaklab.pipeline.game import Match, Outcome
 from leaklab.pipeline.lab import CachedLab
 from leaklab.pipeline.membership.game import MembershipGame
 from leaklab.pipeline.output_folder import RESULT, STAGES, OutputFolder
+from leaklab.pipeline.property.game import GameSettings, PropertyGame
+from leaklab.settings import Settings
 
 RESULT_FORMAT = 1
 _LIBRARIES = ("torch", "pytorch-lightning", "scikit-learn", "numpy")
@@ -50,25 +56,42 @@ class Job:
         values, options = self.values, self.options
         builder = Builder(options, values["target"])
         dataset = builder.build(Dataset, values["dataset"], "dataset")
-        game = MembershipGame(
-            recipe=builder.build(Recipe, values["target"], "target"),
-            attacks=builder.build_each(MembershipAttack, values.get("adversary", {}), "adversary"),
-            defenses=list(builder.build_each(Defense, values["defense"], "defense").values()),
-            splitter=builder.build(Splitter, values["split"], "split"),
-            shadows=builder.build(ShadowSettings, values["shadows"], "shadows"),
-            seed=options.seed,
-            skip_unfit=self.overrides.get("adversary", "default") == "default",
-        )
+        game = self._game(builder)
         builder.finish()
         lab = CachedLab(Cache(options.cache_folder))
         match = game.prepare(dataset, options.data_folder, lab)
         code = [_package_digest(), _versions(), *map(source_digest, builder.classes)]
         return Prepared(self, match, lab, match.inputs and digest(match.inputs, code))
 
+    def _game(self, builder: Builder) -> MembershipGame | PropertyGame:
+        values = self.values
+        attacks: Any = builder.build_each(Settings, values.get("adversary", {}), "adversary")
+        common: dict[str, Any] = {
+            "recipe": builder.build(Recipe, values["target"], "target"),
+            "attacks": attacks,
+            "defenses": list(builder.build_each(Defense, values["defense"], "defense").values()),
+            "shadows": builder.build(ShadowSettings, values["shadows"], "shadows"),
+            "seed": self.options.seed,
+        }
+        if not _plays_for_a_property(attacks, values):
+            return MembershipGame(
+                splitter=builder.build(Splitter, values["split"], "split"),
+                skip_unfit=self.overrides.get("adversary", "default") == "default",
+                **common,
+            )
+        given = {key: value for key, value in values["property"].items() if value is not None}
+        return PropertyGame(
+            property=builder.build(Property, given, "property"),
+            poison=builder.build(PoisonSettings, values["poison"], "poison"),
+            settings=builder.build(GameSettings, values["game"], "game"),
+            **common,
+        )
+
     @property
     def config(self) -> dict[str, Any]:
         keys = ("seed", "precision", "keep_features", *GROUPS)
-        return {key: self.values[key] for key in keys if key in self.values}
+        unused = ("split",) if self.values["property"]["where"] else PROPERTY_GROUPS
+        return {key: self.values[key] for key in keys if key in self.values and key not in unused}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +125,33 @@ class Prepared:
                 if entry.where.items() <= facts.items():
                     figures.setdefault("published", {}).update(entry.figures)
         return result, outcome
+
+
+def _plays_for_a_property(
+    attacks: Mapping[str, Settings | None], values: Mapping[str, Any]
+) -> bool:
+    """Refuses adversaries of both games together, and settings that the game would ignore."""
+    built = {name: attack for name, attack in attacks.items() if attack is not None}
+    infer = [name for name, attack in built.items() if isinstance(attack, PropertyAttack)]
+    others = [name for name in built if name not in infer]
+    if strangers := [name for name in others if not isinstance(built[name], MembershipAttack)]:
+        raise InputError(
+            f"adversary.{strangers[0]} must be a MembershipAttack or a PropertyAttack."
+        )
+    where = values["property"]["where"]
+    if infer and not where:
+        raise InputError(
+            f"adversary={infer[0]} needs a property. Add property=adult/female_sales, or "
+            "property.where, property.t0 and property.t1."
+        )
+    if others and (infer or where or any(values["poison"].values())):
+        raise InputError(
+            f"adversary={others[0]} infers membership, so it takes no property and no poison. "
+            "Use adversary=snap, in a job of its own."
+        )
+    if infer and (values["split"]["members"] or values["split"]["non_members"]):
+        raise InputError("The property game has no member split. Set game.rows instead.")
+    return bool(where)
 
 
 def write_files(result: Mapping[str, Any], outcome: Outcome, folder: OutputFolder) -> None:

@@ -107,3 +107,8 @@ def accuracy_figure(name: str, predictions: np.ndarray, labels: np.ndarray) -> F
     pair = torch.from_numpy(predictions), torch.from_numpy(labels)
     value = classification.multiclass_accuracy(*pair, average="micro", validate_args=False).item()
     return figure(name, value, intervals.proportion(round(value * len(labels)), len(labels)))
+
+
+def mean_figure(name: str, values: Any) -> Figures:
+    mean, low, high = intervals.of_mean(np.repeat(np.asarray(values)[:, None], 3, axis=1).tolist())
+    return figure(name, mean, (low, high))

@@ -19,6 +19,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals["with_interval"] = wording.with_interval
+    environment.globals["headline"] = wording.headline
     environment.globals["metric_name"] = wording.metric_name
     environment.filters["thousands"] = "{:,}".format
     environment.filters["json"] = partial(json.dumps, indent=2, ensure_ascii=False)

@@ -1,9 +1,10 @@
 """Figures and cautions in words, for the console and the report alike."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 COLUMNS = ("auc", "tpr_at_fpr_0.01", "tpr_at_fpr_0.001", "accuracy")
+PROPERTY_COLUMNS = ("accuracy", "estimate", "f1", "subgroup_f1")
 _NAMES = {
     "auc": "AUC",
     "aupr": "AUPR",
@@ -35,26 +36,68 @@ def title(result: Mapping[str, Any]) -> str:
     return f"{names['target']}{defense} on {result['data']['name']}"
 
 
+def headline(result: Mapping[str, Any]) -> str:
+    """The setting of the game, and how good the target is."""
+    data, target = result["data"], result["target"]
+    if game := result.get("property"):
+        setting = f"is {game['where']} {100 * game['t0']:g}% or {100 * game['t1']:g}% of the rows?"
+    else:
+        setting = f"{data['members']:,} members, {data['non_members']:,} non-members."
+    measures = [m for m in ("accuracy", "error", "loss") if target.get(f"test_{m}") is not None]
+    return setting + "".join(
+        f" Train {m} {target[f'train_{m}']:.3f}, test {target[f'test_{m}']:.3f}." for m in measures
+    )
+
+
 def notes(result: Mapping[str, Any]) -> list[str]:
     """What a reader must know before trusting the figures."""
-    data, found = result["data"], []
+    found = list(_property_notes(result) if "property" in result else _membership_notes(result))
+    target, shadows = result["target"], result["shadows"]
+    if target["learned_nothing"] and target["count"] == 1:
+        found.append("The target learned nothing: it is no better than a constant guess.")
+    elif target["learned_nothing"]:
+        found.append(f"{target['learned_nothing']} of {target['count']} targets learned nothing.")
+    if shadows["learned_nothing"]:
+        found.append(f"{shadows['learned_nothing']} of {shadows['count']} shadows learned nothing.")
+    if dp := target.get("dp"):
+        found.append(
+            f"DP-SGD spent ε = {dp['epsilon']:.3g} at δ = {dp['delta']:g} per row. That does not "
+            f"cover {'; '.join(dp['uncovered'])}. Its noise is seeded: for study only."
+        )
+    found += [f"Skipped {name}: {why}" for name, why in result["skipped"].items()]
+    return found + result["data"]["notes"]
+
+
+def _membership_notes(result: Mapping[str, Any]) -> Iterator[str]:
     rates = [name for name in COLUMNS if name.startswith("tpr")]
     cells = [(a[n], a[f"{n}_reliable"]) for a in result["attacks"].values() for n in rates]
     if any(value is not None and not reliable for value, reliable in cells):
-        found.append("* Unreliable: that FPR allows fewer than 10 false positives here.")
+        yield "* Unreliable: that FPR allows fewer than 10 false positives here."
     if any(value is None for value, _ in cells):
-        found.append("A TPR of n/a means too few non-members to measure so low an FPR.")
-    if count := data["duplicates_across_split"]:
-        found.append(
+        yield "A TPR of n/a means too few non-members to measure so low an FPR."
+    if count := result["data"]["duplicates_across_split"]:
+        yield (
             f"{count:,} candidates have an exact duplicate across the member split, and are "
             "not scored."
         )
-    if result["target"]["learned_nothing"]:
-        found.append("The target learned nothing: it is no better than guessing one class.")
-    if count := result["shadows"]["learned_nothing"]:
-        found.append(f"{count} of {result['shadows']['count']} shadows learned nothing.")
     for name, figures in result["attacks"].items():
-        if other := figures["chosen"].get("shadow_data"):
-            found.append(f"The shadow of {name} learned {other}.")
-    found += [f"Skipped {name}: {why}" for name, why in result["skipped"].items()]
-    return found + data["notes"]
+        yield from (f"{name}: {note}" for note in figures["notes"])
+
+
+def _property_notes(result: Mapping[str, Any]) -> Iterator[str]:
+    if source := result["property"]["source"]:
+        yield f"Property and shares: {source}."
+    if result["config"]["game"]["control"]:
+        yield "This is a control: both worlds' targets were drawn at t0."
+    for name, figures in result["attacks"].items():
+        repeats = [
+            f"{figures[key]:,.0f} {where}"
+            for key, where in (
+                ("repeated_poison_rows", "in the poison"),
+                ("repeated_target_rows", "per target"),
+                ("repeated_shadow_rows", "per shadow"),
+            )
+            if figures[key]
+        ]
+        if repeats:
+            yield f"{name}: a pool ran short, so rows repeat: up to {', '.join(repeats)}."

@@ -96,7 +96,10 @@ def test_the_cache_is_private_and_holds_no_pickle(lab):
     lab.run([REQUEST])
     paths = [lab.cache.root, *lab.cache.root.rglob("*")]
     assert all(path.stat().st_mode & 0o077 == 0 for path in paths)
-    assert {path.suffix for path in paths if path.is_file()} == {".json", ".safetensors"}
+    assert {path.suffix for path in paths if path.is_file() and path.stat().st_size} == {
+        ".json",
+        ".safetensors",
+    }
 
 
 def test_too_many_answers_are_refused_before_training(lab):

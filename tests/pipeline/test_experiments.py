@@ -16,7 +16,17 @@ TINY = {
     "trees": 3,
     "types": "[{name:mlp,epochs:1},{name:forest,trees:3},logistic]",
     "probe_count": 20,
-    "count": 2,
+    "targets": 2,
+    "trials": 1,
+    "ensemble": 2,
+    "halvings": 2,
+    "size": 16,
+    "width": 4,
+}
+TINY_KEYS = {"shadows.count": 2, "adversary.mahloujifar.shadows": 4, "game.rows": "null"}
+SPECIAL = {
+    "snap/existence": ["property.t1=0.05"],
+    "snap/training_size": ["game.rows=50,100"],
 }
 
 
@@ -41,9 +51,12 @@ def axes_of(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_it_runs_and_is_summarised(leaklab, generated_data, name):
-    """Long axes are cut to two values. Over all experiments, every data set takes its turn."""
+    """Long axes are cut to two values, and later ones to one. Each value takes its turn."""
     turn = NAMES.index(name)
-    axes = {k: (v * 2)[turn % len(v) :][:2] if v[3:] else v for k, v in axes_of(name).items()}
+    axes = {
+        key: (values * 2)[turn % len(values) :][: 1 if place else 2]
+        for place, (key, values) in enumerate(reversed(axes_of(name).items()))
+    }
     configs = [
         composed(f"experiment={name}", *(f"{key}={values[end]}" for key, values in axes.items()))
         for end in (0, -1)
@@ -51,14 +64,14 @@ def test_it_runs_and_is_summarised(leaklab, generated_data, name):
     first, last = (list(leaves(OmegaConf.to_container(config))) for config in configs)
     shared = [key for key in first if key in last and key not in axes]
     small = [
-        f"{key}={TINY[leaf]}"
+        f"{key}={value}"
         for key in shared
-        if (leaf := key.rpartition(".")[2]) in TINY and not key.startswith("hydra")
+        if (value := TINY_KEYS.get(key) or TINY.get(key.rpartition(".")[2])) and "hydra" not in key
     ]
     if "dataset.path" in shared:
         small.append(f"dataset.path={generated_data}")
     cut = [f"{key}={','.join(values)}" for key, values in axes.items()]
-    run = leaklab(f"experiment={name}", *cut, *small)
+    run = leaklab(f"experiment={name}", *cut, *small, *SPECIAL.get(name, []))
     assert run.status == 0, run.err
     table = pd.read_csv(run.folder / "summary.csv")
     assert set(table["adversary"]) - {"target"} == {a for r in run.results for a in r["attacks"]}

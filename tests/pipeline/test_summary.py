@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
+from leaklab.pipeline.intervals import of_mean
 from leaklab.pipeline.summary.cli import main
-from leaklab.pipeline.summary.table import over_seeds
 from tests.helpers import QUICK
 
 
@@ -17,9 +17,9 @@ def summarise(monkeypatch, *arguments):
 
 def test_intervals_over_seeds():
     runs = [(value, value, value) for value in (0.5, 0.6, 0.7)]
-    assert over_seeds(runs) == pytest.approx((0.6, 0.35159, 0.84841), abs=1e-5)
-    assert over_seeds([(0.5, 0.4, 0.7)]) == pytest.approx((0.5, 0.4, 0.7))
-    assert over_seeds([(1, 0.8, 1)] * 4) == pytest.approx((1, 0.9, 1))
+    assert of_mean(runs) == pytest.approx((0.6, 0.35159, 0.84841), abs=1e-5)
+    assert of_mean([(0.5, 0.4, 0.7)]) == pytest.approx((0.5, 0.4, 0.7))
+    assert of_mean([(1, 0.8, 1)] * 4) == pytest.approx((1, 0.9, 1))
 
 
 def test_a_sweep_becomes_a_table_a_page_and_a_parent_run(leaklab, store, monkeypatch):

@@ -21,12 +21,14 @@ class Scores:
         decisions: The attack's own member calls, if it makes any.
         chosen: What the attack tuned, and to which values.
         features: What an attack model saw of each candidate, shaped (candidates, features).
+        notes: What the reader of the result should know.
     """
 
     values: np.ndarray
     decisions: np.ndarray | None = None
     chosen: Mapping[str, float | str] = field(default_factory=dict)
     features: np.ndarray | None = None
+    notes: Sequence[str] = ()
 
 
 class MembershipAttack(Settings, ABC):

@@ -27,7 +27,7 @@ class Lira(MembershipAttack):
     Against labels alone, it compares the target's correctness with the shadows' rates of it.
     """
 
-    needs = Access.LABELS
+    needs = Access(0)
 
     mode: Literal["online", "offline"] = "online"
     variance: Literal["auto", "pooled", "per_record"] = "auto"
@@ -40,7 +40,7 @@ class Lira(MembershipAttack):
         is_in = shadows.is_in
         compare: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
         chosen: dict[str, float | str]
-        if Access.PROBABILITIES in view.target.offers:
+        if Access.LOSSES in view.target.offers:
             margins = [view.signals.margin, shadows.signals.margin[:, shadows.candidates]]
             signals = _finite(np.vstack(margins))
             rarer_side = min(is_in.sum(axis=0).mean(), (~is_in).sum(axis=0).mean())

@@ -3,10 +3,13 @@
 from leaklab.attacks.membership.attack import MembershipAttack, Scores
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.models.lab import Request
+from leaklab.models.target import Access
 
 
 class Loss(MembershipAttack):
     """The score is ln p_y. The threshold is its mean over one shadow's training rows."""
+
+    needs = Access.LOSSES
 
     def requests(self, view: AttackerView) -> list[Request]:
         return [view.calibration_request(1)]

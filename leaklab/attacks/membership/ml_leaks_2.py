@@ -37,7 +37,5 @@ class MlLeaks2(TopProbabilitiesAttack):
         return [elsewhere.disjoint_request(0, self.shadow)]
 
     def score(self, view: AttackerView) -> Scores:
-        scores = super().score(view)
-        return replace(
-            scores, chosen={**scores.chosen, "shadow_data": view.load(self.dataset).name}
-        )
+        note = f"its shadow learned {view.load(self.dataset).name}."
+        return replace(super().score(view), notes=[note])

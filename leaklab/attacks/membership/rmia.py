@@ -12,6 +12,7 @@ from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.models.lab import Request
 from leaklab.models.signals import LOG_FLOOR
+from leaklab.models.target import Access
 
 _UNTUNED_A = 0.3
 
@@ -23,6 +24,8 @@ class Rmia(MembershipAttack):
     Ties are broken by the ratio. With no auxiliary records, the candidates are the population.
     Offline, `a` is tuned by attacking one shadow with the other blocks, unless it is given.
     """
+
+    needs = Access.LOSSES
 
     mode: Literal["online", "offline"] = "online"
     temperature: PositiveFloat = 2.0

@@ -12,18 +12,34 @@ from leaklab.attacks.membership.attack import MembershipAttack, Scores
 from leaklab.attacks.membership.shadows import ShadowSettings
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.dataset import Data, Dataset
+from leaklab.data.records import Kind
 from leaklab.data.split import Split, Splitter
 from leaklab.defenses.defense import Defense, defend
+from leaklab.defenses.query_budget import QueryBudget
 from leaklab.errors import InputError, UnmetNeedError
 from leaklab.hashing import derive_seed, digest
 from leaklab.models.lab import Request
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Recipe
+from leaklab.models.signals import Signals
 from leaklab.models.target import Access
-from leaklab.pipeline.game import lacking, refuse_unfit, stage_figures
+from leaklab.pipeline.game import (
+    data_figures,
+    lacking,
+    privacy_figures,
+    refuse_unfit,
+    stage_figures,
+)
 from leaklab.pipeline.lab import CachedLab, LabTarget
 from leaklab.pipeline.membership.audit import Audit
-from leaklab.pipeline.metrics import Figures, accuracy_figure, decision_figures, ranking_figures
+from leaklab.pipeline.metrics import (
+    Figures,
+    accuracy_figure,
+    decision_figures,
+    figure,
+    mean_figure,
+    ranking_figures,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,15 +55,22 @@ class MembershipGame:
     skip_unfit: bool = False
 
     def prepare(self, dataset: Dataset, data_dir: Path, lab: CachedLab) -> "MembershipMatch":
+        if any(isinstance(defense, QueryBudget) for defense in self.defenses):
+            raise InputError(
+                "defense=query_budget cannot stop a membership attack, which takes one query per "
+                "record. Use it with adversary=snap."
+            )
         recipe = defend(self.recipe, self.defenses)
         known_defenses = self.defenses if self.shadows.defended else ()
         data = dataset.load(data_dir)
+        recipe.check(data.records)
         split = self.splitter.split(data, self.seed)
         duplicated = split.duplicated()
         _check_enough_left(split.is_member, duplicated)
         members = np.flatnonzero(split.is_member)
         plan = Plan(members, derive_seed(self.seed, "target"))
         target = LabTarget(lab, recipe, split.records, plan)
+        recipe.guarantee(split.records, len(members))
         view = AttackerView(
             target=target,
             records=split.records,
@@ -106,9 +129,7 @@ class MembershipMatch:
         view, lab, split, attacks = self.view, self.lab, self.split, self.game.attacks
         live = any(attacks[n].needs & (Access.NEW_INPUTS | Access.WEIGHTS) for n in self.wanted)
         target_request = self.target.request(view.queries, keep=live)
-        start = time.perf_counter()
         lab.run([target_request, *self.shadow_requests])
-        training_seconds = time.perf_counter() - start
 
         order = np.argsort(split.rows[: view.candidate_count])
         scores, features, attack_figures = {}, {}, {}
@@ -120,7 +141,8 @@ class MembershipMatch:
             if guess.features is not None:
                 features[name] = guess.features[order]
             judged: Figures = _judge(guess, scored, split.is_member) | {
-                "chosen": dict(guess.chosen)
+                "chosen": dict(guess.chosen),
+                "notes": list(guess.notes),
             }
             for part, rows in target_request.recipe.parts(target_request.plans[0]).items():
                 within = scored & (~split.is_member | np.isin(np.arange(len(scored)), rows))
@@ -131,12 +153,14 @@ class MembershipMatch:
         trainings = {"target": lab.trainings([target_request])}
         trainings["shadows"] = lab.trainings(self.shadow_requests)
         figures = {
-            "data": _data_figures(self.data, split, self.duplicated),
-            "target": _utility(view, split.is_member) | stage_figures(trainings["target"], lab),
+            "data": data_figures(self.data) | _split_figures(split, self.duplicated),
+            "target": _utility(view.signals, split.is_member, view.records.kind)
+            | stage_figures(trainings["target"], lab)
+            | privacy_figures(target_request.recipe, view.records, view.training_size),
             "shadows": stage_figures(trainings["shadows"], lab),
             "attacks": attack_figures,
             "skipped": dict(self.skipped),
-            "training_seconds": training_seconds,
+            "training_seconds": lab.seconds,
             "device": view.recipe.device_type,
         }
         return Audit(
@@ -164,23 +188,23 @@ def _judge(guess: Scores, scored: np.ndarray, is_member: np.ndarray) -> Figures:
     return figures
 
 
-def _utility(view: AttackerView, is_member: np.ndarray) -> Figures:
-    predictions, labels = view.signals.predictions, view.candidates.labels
-    train = accuracy_figure("train_accuracy", predictions[is_member], labels[is_member])
-    return train | accuracy_figure("test_accuracy", predictions[~is_member], labels[~is_member])
+def _utility(signals: Signals, is_member: np.ndarray, kind: Kind) -> Figures:
+    figures = figure("train_accuracy", None, None) | figure("test_accuracy", None, None)
+    for side, rows in (("train", is_member), ("test", ~is_member)):
+        own = signals.records(rows)
+        if kind == "classes":
+            figures |= accuracy_figure(f"{side}_accuracy", own.predictions, own.labels)
+        else:
+            for name, values in own.utility.items():
+                figures |= mean_figure(f"{side}_{name}", values)
+    return figures
 
 
-def _data_figures(data: Data, split: Split, duplicated: np.ndarray) -> Figures:
+def _split_figures(split: Split, duplicated: np.ndarray) -> Figures:
     members = int(split.is_member.sum())
     return {
-        "name": data.name,
-        "digest": data.records.digest,
-        "records": len(data.records),
-        "features": int(np.prod(data.records.shape)),
-        "classes": len(data.records.classes),
         "members": members,
         "non_members": len(split.is_member) - members,
         "auxiliary": len(split.records) - len(split.is_member),
         "duplicates_across_split": int(duplicated.sum()),
-        "notes": list(data.notes),
     }

@@ -30,7 +30,11 @@ def labels(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
 
 def fitting_figures(summary: Summary, metric: str) -> Iterator[Markup]:
     rows = summary.table[summary.table["metric"] == metric]
-    axes = [axis for axis in summary.axes if rows[axis].nunique() > 1]
+    axes: list[str] = []
+    for axis in summary.axes:
+        # An axis that follows from the others, as a property's data set does, adds nothing.
+        if rows.groupby([*axes, axis]).ngroups > (rows.groupby(axes).ngroups if axes else 1):
+            axes.append(axis)
     numeric = [axis for axis in axes if _is_numeric(rows[axis])]
     adversary = ["adversary"] * (rows["adversary"].nunique() > 1)
     crossed = len(axes) == 2 and (set(rows[axes[0]]) & set(rows[axes[1]]))

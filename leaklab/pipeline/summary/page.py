@@ -24,7 +24,12 @@ def render_summary(summary: Summary, jobs: Sequence[Job], name: str) -> str:
     present = set(table["metric"])
     membership = "auc" in present
     drawn = [m for m in (_MEMBERSHIP if membership else [*_PROPERTY, "f1"]) if m in present]
-    listed = {*drawn, *_CONTROLS, *table.loc[table["published"].notna(), "metric"]}
+    listed = {
+        *drawn,
+        *["subgroup_f1", "seconds"] * (not membership),
+        *_CONTROLS,
+        *table.loc[table["published"].notna(), "metric"],
+    }
     leakage = [m for m in drawn if m in ("auc", "tpr_at_fpr_0.01", "accuracy")]
     sections = {
         "Figures": [f for metric in drawn for f in fitting_figures(summary, metric)],

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from leaklab.pipeline.intervals import of_mean
 from leaklab.pipeline.sweep_folder import Job
 
 TARGET = "target"
@@ -39,29 +39,13 @@ class Summary:
                 for metric, estimate in _estimates(figures):
                     runs[*place, owner, metric][result["config"]["seed"]] = estimate
                 for metric, value in figures.get("published", {}).items():
-                    whose = TARGET if metric in result["target"] else owner
+                    whose = owner if metric in figures else TARGET
                     published[*place, whose, metric] = value
         rows = [
-            (*key, *over_seeds(list(seeds.values())), len(seeds), published.get(key, np.nan))
+            (*key, *of_mean(list(seeds.values())), len(seeds), published.get(key, np.nan))
             for key, seeds in runs.items()
         ]
         return Summary(pd.DataFrame(rows, columns=[*axes, *_COLUMNS]), axes)
-
-
-def over_seeds(runs: Sequence[Estimate]) -> Estimate:
-    """
-    The mean and Student's 95% interval, or one run's own interval.
-
-    A few seeds can agree by luck, so it is never narrower than the runs' own intervals allow.
-    """
-    values, lows, highs = np.array(runs).T
-    count, mean = len(runs), values.mean()
-    reach = 0 if count == 1 else special.stdtrit(count - 1, 0.975) * values.std(ddof=1)
-    below, above = (
-        max(reach, side.mean()) / count**0.5 for side in (values - lows, highs - values)
-    )
-    floor, ceiling = (0 if lows.min() >= 0 else -np.inf), (1 if highs.max() <= 1 else np.inf)
-    return float(mean), float(max(floor, mean - below)), float(min(ceiling, mean + above))
 
 
 def _settings(result: Mapping[str, Any]) -> dict[str, str]:
@@ -73,5 +57,7 @@ def _estimates(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
     for name, value in figures.items():
         if isinstance(value, Mapping):
             yield from _estimates(value, f"{prefix}{name}/")
+        elif name == "seconds":
+            yield prefix + name, (value, value, value)
         elif value is not None and f"{name}_low" in figures:
             yield prefix + name, (value, figures[f"{name}_low"], figures[f"{name}_high"])

@@ -1,0 +1,1 @@
+"""Property inference: poison the training data, then guess a property's share of it."""

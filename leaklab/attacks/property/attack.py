@@ -1,0 +1,63 @@
+"""What every property attack is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from leaklab.attacks.property.view import Poison, PropertyView, Subgroup
+from leaklab.models.lab import Request
+from leaklab.models.signals import Signals
+from leaklab.models.target import Access
+from leaklab.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Campaign:
+    """
+    What an attack decides before the target is trained.
+
+    Attributes:
+        queries: The rows to ask each target about.
+        shadows: What `PropertyAttack.guesser` will read. They train together with the targets.
+    """
+
+    group: Subgroup
+    poison: Poison
+    queries: np.ndarray
+    shadows: Sequence[Request]
+    chosen: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Guesser:
+    """
+    Attributes:
+        guess: From one target's answers to its world, 0 or 1, or to the property's share.
+        predicted: By world, the signals that theory expects.
+    """
+
+    guess: Callable[[Signals], float]
+    chosen: Mapping[str, Any] = field(default_factory=dict)
+    predicted: Mapping[int, np.ndarray] = field(default_factory=dict)
+
+
+class PropertyAttack(Settings, ABC):
+    needs: ClassVar[Access] = Access.PROBABILITIES
+    guesses_world: ClassVar[bool] = True
+    """If not, it estimates the share."""
+
+    queries: int = Field(1000, ge=1, le=100_000)
+
+    def check(self, view: PropertyView) -> None:
+        """Raise `InputError` before any training if the attack cannot run."""
+        view.subgroup().poison(round((view.rate or 0) * view.size))
+
+    @abstractmethod
+    def campaign(self, view: PropertyView) -> Campaign: ...
+
+    @abstractmethod
+    def guesser(self, view: PropertyView, campaign: Campaign) -> Guesser: ...

@@ -1,0 +1,79 @@
+"""SNAP against a target that shows only labels."""
+
+import numpy as np
+from scipy import optimize
+
+from leaklab.attacks.property import theory
+from leaklab.attacks.property.attack import Campaign, Guesser, PropertyAttack
+from leaklab.attacks.property.planner import affordable, predicted_signals
+from leaklab.attacks.property.view import PropertyView, Subgroup
+from leaklab.errors import UnmetNeedError
+from leaklab.models.signals import Signals
+from leaklab.models.target import Access
+
+_WORLD_0_MEAN = 0.4
+
+
+class SnapLabelOnly(PropertyAttack):
+    """
+    Poison just enough to flip World 0's labels and not World 1's, and take the majority.
+
+    With `calibrate`, the share of flipped labels is compared with the poisoned shadows' instead
+    of with a half. That is the default where the user, and not theory, names the rate.
+    """
+
+    needs = Access.LABELS
+
+    subproperty: bool = True
+    calibrate: bool | None = None
+
+    def check(self, view: PropertyView) -> None:
+        if view.shares[0] == 0 and not view.rate_is_given:
+            raise UnmetNeedError("theory gives no rate at t0=0. Set poison.count or poison.rate.")
+        rate = view.rate if view.rate and view.rate_is_given else 0
+        view.subgroup(self.subproperty).poison(round(rate * view.size))
+
+    def campaign(self, view: PropertyView) -> Campaign:
+        group = view.subgroup(self.subproperty)
+        if view.rate is not None and view.rate_is_given:
+            poison, planner = group.poison(round(view.rate * view.size)), "given"
+        else:
+            rate, planner = _flipping_rate(view, group)
+            poison = affordable(view, group, rate)
+        queries = group.queries(poison, view.allowed(self.queries))
+        calibrate = view.rate_is_given if self.calibrate is None else self.calibrate
+        shadows = view.both_worlds(poison, queries) if calibrate else []
+        return Campaign(group, poison, queries, shadows, {"rate_from": planner})
+
+    def guesser(self, view: PropertyView, campaign: Campaign) -> Guesser:
+        def flipped(answers: Signals) -> float:
+            return float((answers.predictions == campaign.poison.label).mean())
+
+        worlds = [flipped(view.lab.signals(request)) for request in campaign.shadows] or [1, 0]
+        cut, upper = sum(worlds) / 2, int(worlds[1] > worlds[0])
+        rate = len(campaign.poison.rows) / view.size
+        return Guesser(
+            lambda answers: upper if flipped(answers) >= cut else 1 - upper,
+            {"threshold": cut},
+            predicted_signals(view, campaign.group, rate),
+        )
+
+
+def _flipping_rate(view: PropertyView, group: Subgroup) -> tuple[float, str]:
+    """
+    The authors' rate, at which Theorem 4.2 puts World 0's trimmed signals at 0.4. If that would
+    flip World 1 too, it is refused for the rate that puts zero midway between the worlds.
+    """
+    clean = np.concatenate([theory.trimmed(model) for model in view.clean_signals(group)])
+    if c := theory.strength_for_mean(theory.Gaussian.of(clean), _WORLD_0_MEAN):
+        rate = theory.rate_for(c, group.part * view.shares[0])
+        if np.median(predicted_signals(view, group, rate)[1]) < 0:
+            return rate, "theorem 4.2"
+
+    def midpoint(rate: float) -> float:
+        return sum(np.median(s) for s in predicted_signals(view, group, rate).values()) / 2
+
+    low, high = 1e-9, 0.5
+    if midpoint(low) >= 0 or midpoint(high) <= 0:
+        return low if midpoint(low) >= 0 else high, "no rate separates the worlds"
+    return optimize.brentq(midpoint, low, high), "centred, as theorem 4.2 flips both worlds"

@@ -1,0 +1,2 @@
+_target_: leaklab.data.bank.Bank
+path: null

@@ -1,0 +1,5 @@
+_target_: leaklab.data.celeba.CelebA
+path: null
+label: Smiling
+size: 64
+rows: 40000 # of 202,599

@@ -1,0 +1,2 @@
+_target_: leaklab.data.census.Census
+path: null

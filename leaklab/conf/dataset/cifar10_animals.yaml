@@ -1,0 +1,2 @@
+_target_: leaklab.data.cifar.Cifar10Animals
+path: null

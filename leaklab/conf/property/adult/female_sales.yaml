@@ -1,0 +1,12 @@
+# @package _global_
+defaults:
+  - override /dataset: adult
+  - override /target: snap_2nn
+  - override /adversary: snap
+
+property:
+  where: sex=Female & occupation=Sales
+  t0: 0.01
+  t1: 0.035
+  rate: 0.006
+  source: from the SNAP authors' code

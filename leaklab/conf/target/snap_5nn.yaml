@@ -1,0 +1,5 @@
+defaults:
+  - snap_2nn
+  - _self_
+
+hidden: [32, 16, 8, 4, 2] # unconfirmed

@@ -1,0 +1,17 @@
+"""Answer only so many queries per client, as SNAP's authors propose."""
+
+from pydantic import PositiveInt
+
+from leaklab.defenses.defense import Defense, Stage
+from leaklab.models.recipe import Recipe
+
+
+class QueryBudget(Defense):
+    """The model stays as it is. The property game enforces the budget."""
+
+    stage = Stage.OUTPUT
+
+    queries: PositiveInt = 100
+
+    def apply(self, recipe: Recipe) -> Recipe:
+        return recipe

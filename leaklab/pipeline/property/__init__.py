@@ -1,0 +1,1 @@
+"""The property game: playing it, judging it and reporting it."""
