@@ -8,6 +8,7 @@ import zipfile
 
 import numpy as np
 from PIL import Image
+from scipy.io import savemat
 
 from leaklab.data.census import COLUMNS, NUMBERS
 
@@ -151,6 +152,26 @@ def celeba(folder, rng):
     (folder / "list_attr_celeba.txt").write_bytes(text.encode())
 
 
+def creditcard(folder, rng):
+    header = (
+        "% A comment, with a comma\n@relation creditcard\n\n@attribute Class {'0','1'}\n@data\n"
+    )
+    rows = ([i, *rng.normal(size=29).round(4), f"'{int(i % 4 == 0)}'"] for i in range(200))
+    (folder / "creditcard.arff").write_bytes(header.encode() + lines(rows))
+
+
+def svhn(folder, rng):
+    images = rng.integers(256, size=(32, 32, 3, 30), dtype=np.uint8)
+    images[..., 0] = [255, 0, 0]
+    savemat(folder / "test_32x32.mat", {"X": images, "y": (10 - np.arange(30) % 10)[:, None]})
+
+
+def wikitext(folder, rng):
+    for part in ("valid", "test"):
+        rows = ([""] + [f"w{i}" for i in rng.zipf(1.5, 50) % 60] for _ in range(20))
+        (folder / f"wiki.{part}.tokens").write_bytes(b" \n = Title = \n" + lines(rows, " "))
+
+
 WRITERS = {
     "location": location,
     "purchase": purchase,
@@ -163,6 +184,9 @@ WRITERS = {
     "census_income": census,
     "bank_marketing": bank,
     "celeba": celeba,
+    "creditcard": creditcard,
+    "svhn": svhn,
+    "wikitext2": wikitext,
 }
 
 

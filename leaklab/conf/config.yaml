@@ -16,6 +16,10 @@ split:
   members: null # a quarter of the rows
   non_members: null # as many as members
   max_members: null
+shift: # alters the non-members, to show what is not leakage
+  kind: none # or noise, far, near, augmented, interpolated, foreign
+  strength: 1.0
+  dataset: {name: null, path: null}
 shadows:
   count: null # 16, or more if the share of members needs it; 8 over both worlds
   defended: true

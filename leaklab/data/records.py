@@ -33,6 +33,7 @@ class Records:
         kind: What a model predicts. With `numbers`, the labels are standardised values. With
             `tokens`, each input is a block of positions in `classes`, and labels mean nothing.
         from_test_file: Marks the publisher's test records, where a paper keeps them apart.
+        raw: The feature columns as a user's own model takes them, if it takes no `inputs`.
     """
 
     ids: np.ndarray
@@ -45,6 +46,7 @@ class Records:
     blocks: np.ndarray | None = None
     kind: Kind = "classes"
     from_test_file: np.ndarray | None = None
+    raw: pd.DataFrame | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -57,6 +59,7 @@ class Records:
             labels=self.labels[rows],
             columns=None if self.columns is None else self.columns.iloc[rows],
             from_test_file=None,
+            raw=None if self.raw is None else self.raw.iloc[rows],
         )
 
     @property
@@ -77,8 +80,11 @@ class Records:
     def digest(self) -> str:
         """Covers all that a model can learn from, and so neither ids nor names."""
         inputs = self.inputs
-        arrays = (inputs.data, inputs.indices, inputs.indptr) if self.is_sparse else (inputs,)
+        arrays: Any = (inputs.data, inputs.indices, inputs.indptr) if self.is_sparse else (inputs,)
         scaling = self.continuous, self.min_deviation, self.kind
+        if self.raw is not None:
+            described = [f"{name}: {kind}" for name, kind in self.raw.dtypes.items()]
+            arrays = (pd.util.hash_pandas_object(self.raw, index=False).to_numpy(), described)
         return digest(*arrays, self.shape, self.labels, len(self.classes), *scaling)
 
     def unlabelled(self, inputs: Inputs) -> "Records":
@@ -88,7 +94,9 @@ class Records:
 
     def twins(self) -> np.ndarray:
         """A number per record, equal for records with the same input and label."""
-        if self.is_sparse:
+        if self.raw is not None:
+            rows: Any = pd.util.hash_pandas_object(self.raw, index=False).to_numpy()
+        elif self.is_sparse:
             cuts = self.inputs.indptr[1:-1]
             parts = np.split(self.inputs.indices, cuts), np.split(self.inputs.data, cuts)
             rows = (i.tobytes() + v.tobytes() for i, v in zip(*parts, strict=True))

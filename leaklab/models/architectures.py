@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 import torch
 from pydantic import BeforeValidator, Field
 from torch import nn
 
-from leaklab.data.records import Records
+from leaklab.data.records import Kind, Records
 from leaklab.errors import InputError
 from leaklab.models.torch_recipe import TorchRecipe
 from leaklab.settings import listed
@@ -72,6 +72,10 @@ class Network(TorchRecipe):
 class Mlp(Network):
     def convolves(self, shape: tuple[int, ...]) -> bool:
         return False
+
+
+class MlpRegressor(Mlp):
+    kind: ClassVar[Kind] = "numbers"
 
 
 class Cnn(Network):

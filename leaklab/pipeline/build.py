@@ -15,7 +15,16 @@ from leaklab.errors import InputError, suggest
 from leaklab.settings import Choice, Settings
 
 PROPERTY_GROUPS = ("property", "poison", "game")
-GROUPS = ("dataset", "target", "adversary", "defense", "split", "shadows", *PROPERTY_GROUPS)
+GROUPS = (
+    "dataset",
+    "target",
+    "adversary",
+    "defense",
+    "split",
+    "shift",
+    "shadows",
+    *PROPERTY_GROUPS,
+)
 
 S = TypeVar("S", bound=Settings)
 
@@ -87,6 +96,8 @@ class Builder:
             start = _group_option(choice.group, str(changes.pop("name")), key)
         else:
             start = self.target if choice.group == "target" else {}
+            if not start and not changes:
+                return None
         fields = {name: value for name, value in (start | changes).items() if value != "???"}
         return self.build(choice.kind, fields, key)
 

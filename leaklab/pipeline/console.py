@@ -24,6 +24,8 @@ def summary(result: Mapping[str, Any], folder: Path) -> str:
     rows = [["Adversary", *map(metric_name, columns)]]
     for name, figures in attacks.items():
         rows.append([name, *(with_interval(figures, column) for column in columns)])
+        for control, own in figures.get("controls", {}).items():
+            rows.append([f"  {control} control", *(with_interval(own, c) for c in columns)])
     folder = shown(folder)
     return "\n".join(
         [

@@ -17,6 +17,7 @@ from leaklab.attacks.property.attack import PropertyAttack
 from leaklab.attacks.property.view import PoisonSettings
 from leaklab.conf.schema import Options
 from leaklab.data.dataset import Dataset
+from leaklab.data.shift import Shift
 from leaklab.data.split import Splitter
 from leaklab.data.worlds import Property
 from leaklab.defenses.defense import Defense
@@ -76,6 +77,7 @@ class Job:
         if not _plays_for_a_property(attacks, values):
             return MembershipGame(
                 splitter=builder.build(Splitter, values["split"], "split"),
+                shift=builder.build(Shift, values["shift"], "shift"),
                 skip_unfit=self.overrides.get("adversary", "default") == "default",
                 **common,
             )
@@ -90,7 +92,7 @@ class Job:
     @property
     def config(self) -> dict[str, Any]:
         keys = ("seed", "precision", "keep_features", *GROUPS)
-        unused = ("split",) if self.values["property"]["where"] else PROPERTY_GROUPS
+        unused = ("split", "shift") if self.values["property"]["where"] else PROPERTY_GROUPS
         return {key: self.values[key] for key in keys if key in self.values and key not in unused}
 
 

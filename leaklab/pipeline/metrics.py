@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.metrics import auc, roc_curve
+from sklearn.metrics import auc, average_precision_score, roc_curve
 from torchmetrics.functional import classification
 
 from leaklab.pipeline import intervals
@@ -79,6 +79,9 @@ def decision_figures(decisions: np.ndarray, is_member: np.ndarray) -> Figures:
     precision = classification.multiclass_precision(calls, truth, 2, average=None).tolist()
     recall = classification.multiclass_recall(calls, truth, 2, average=None).tolist()
     share = members / len(is_member)
+    if decisions.all() or not decisions.any():
+        # A side that is never called has no precision. It counts as a guess, not as zero.
+        precision = [1 - share, share]
 
     def interval(of: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> intervals.Interval:
         return intervals.of_rates(of, tp, members, fp, fp + tn)
@@ -112,3 +115,15 @@ def accuracy_figure(name: str, predictions: np.ndarray, labels: np.ndarray) -> F
 def mean_figure(name: str, values: Any) -> Figures:
     mean, low, high = intervals.of_mean(np.repeat(np.asarray(values)[:, None], 3, axis=1).tolist())
     return figure(name, mean, (low, high))
+
+
+def probability_figures(probabilities: np.ndarray, is_member: np.ndarray) -> Figures:
+    """AUPR's chance level is the share of members."""
+    aupr = float(average_precision_score(is_member, probabilities))
+    members = int(is_member.sum())
+    return (
+        figure("aupr", aupr, intervals.proportion(round(aupr * members), members))
+        | mean_figure("brier_score", (probabilities - is_member) ** 2)
+        | mean_figure("member_probability", probabilities[is_member])
+        | mean_figure("non_member_probability", probabilities[~is_member])
+    )

@@ -18,6 +18,7 @@ from leaklab.models.plan import Plan
 from leaklab.pipeline.build import Builder
 from leaklab.pipeline.cache import Cache
 from leaklab.pipeline.lab import CachedLab
+from leaklab.pipeline.membership.scoring import Examiner
 from tests.helpers import ROOT, noise
 
 NODES = {
@@ -36,13 +37,13 @@ VARIANTS = NODES | {
     | {"types": [{"name": "mlp", "lr": 0.01}, {"name": "forest", "trees": 20}, "logistic"]},
     "ml_leaks_3 deviation": NODES["ml_leaks_3"] | {"statistic": "deviation"},
     "ml_leaks_3 entropy": NODES["ml_leaks_3"] | {"statistic": "entropy", "probes": "marginals"},
+    "gp_mia": NODES["gp_mia"] | {"known_share": 0.5, "steps": 40},
+    "gp_mia shadow": NODES["gp_mia"] | {"mode": "shadow", "steps": 40},
     "lira offline": NODES["lira"] | {"mode": "offline"},
     "lira per record": NODES["lira"] | {"variance": "per_record"},
     "rmia offline": NODES["rmia"] | {"mode": "offline"},
 }
 SIDE = 500
-# Four standard errors of an AUC, and so more than that of a balanced accuracy, under chance.
-CHANCE = 4 * np.sqrt((2 * SIDE + 1) / (12 * SIDE**2))
 
 
 def build(name):
@@ -65,7 +66,7 @@ def setting(tmp_path_factory):
     view = AttackerView(
         memoriser, records[: 4 * SIDE], 2 * SIDE, SIDE, recipe, lab, ShadowSettings(count=8), 0
     )
-    return view, replace(view, target=stranger), is_member
+    return view, replace(view, target=stranger, memo={}), is_member
 
 
 def test_every_attack_class_has_a_config_file():
@@ -87,18 +88,26 @@ def test_config_files_show_every_option_with_its_default(name):
         assert field.is_required() or getattr(attack, option) == field.default
 
 
+def figures(name, view, is_member):
+    """AUC and balanced accuracy, in standard errors of an AUC above chance."""
+    examiner = Examiner(is_member, np.ones_like(is_member), cross_fit=False, seed=0)
+    scores, rows = examiner.run(build(name), view)
+    assert scores.values.dtype == np.float64
+    truth, side = is_member[rows], len(rows) / 2
+    found = (
+        roc_auc_score(truth, scores.values[rows]),
+        balanced_accuracy_score(truth, scores.decisions[rows]),
+    )
+    return (np.array(found) - 0.5) / np.sqrt((2 * side + 1) / (12 * side**2))
+
+
 @pytest.mark.parametrize("name", VARIANTS)
 def test_far_above_chance_on_a_target_that_memorises(setting, name):
     view, _, is_member = setting
-    scores = build(name).score(view)
-    assert scores.values.dtype == np.float64
-    assert roc_auc_score(is_member, scores.values) > 0.5 + 3 * CHANCE
-    assert balanced_accuracy_score(is_member, scores.decisions) > 0.5 + 2 * CHANCE
+    assert (figures(name, view, is_member) > [12, 8]).all()
 
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_near_chance_on_a_target_that_never_saw_the_candidates(setting, name):
     _, view, is_member = setting
-    scores = build(name).score(view)
-    assert abs(roc_auc_score(is_member, scores.values) - 0.5) < CHANCE
-    assert abs(balanced_accuracy_score(is_member, scores.decisions) - 0.5) < CHANCE
+    assert (abs(figures(name, view, is_member)) < 4).all()

@@ -22,9 +22,14 @@ TINY = {
     "halvings": 2,
     "size": 16,
     "width": 4,
+    "layers": 1,
+    "length": 16,
+    "steps": 3,
+    "group_size": 2,
 }
 TINY_KEYS = {"shadows.count": 2, "adversary.mahloujifar.shadows": 4, "game.rows": "null"}
 SPECIAL = {
+    "gp_mia/cifar10": ["shift.kind=none,augmented,interpolated,foreign"],
     "snap/existence": ["property.t1=0.05"],
     "snap/training_size": ["game.rows=50,100"],
 }
@@ -70,6 +75,8 @@ def test_it_runs_and_is_summarised(leaklab, generated_data, name):
     ]
     if "dataset.path" in shared:
         small.append(f"dataset.path={generated_data}")
+    if name.startswith("gp_mia/cifar"):
+        small.append(f"shift.dataset.path={generated_data}")
     cut = [f"{key}={','.join(values)}" for key, values in axes.items()]
     run = leaklab(f"experiment={name}", *cut, *small, *SPECIAL.get(name, []))
     assert run.status == 0, run.err

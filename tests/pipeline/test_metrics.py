@@ -73,3 +73,8 @@ def test_intervals_cover_known_answers_and_are_not_loose(shift):
         low, value, high = np.array([[r[name + e] for r in runs] for e in ("_low", "", "_high")])
         assert np.mean((low <= answer) & (answer <= high)) >= 0.95 - 3 * np.sqrt(0.0475 / trials)
         assert np.mean(high - low) < 1.4 * 2 * 1.96 * value.std()
+
+
+def test_an_attack_that_calls_everyone_alike_is_at_chance():
+    figures = decision_figures(np.ones(10, bool), np.arange(10) < 5)
+    assert (figures["macro_precision"], figures["macro_recall"]) == (0.5, 0.5)

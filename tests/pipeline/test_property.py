@@ -51,7 +51,9 @@ def test_and_is_at_chance_when_both_are_drawn_at_t0(leaklab, name):
 
 def test_the_size_estimate_follows_the_true_share(leaklab):
     for share in (0.06, 0.3):
-        run = leaklab(*setting("snap_size"), f"game.share={share}", "game.targets=3")
+        run = leaklab(
+            *setting("snap_size"), f"game.share={share}", f"game.targets={1 + 2 * (share < 0.1)}"
+        )
         assert run.result["attacks"]["snap_size"]["estimate"] == pytest.approx(share, rel=0.4)
 
 

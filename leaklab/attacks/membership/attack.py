@@ -22,6 +22,8 @@ class Scores:
         chosen: What the attack tuned, and to which values.
         features: What an attack model saw of each candidate, shaped (candidates, features).
         notes: What the reader of the result should know.
+        probabilities: Of membership, for an attack that is calibrated.
+        controls: Scores from simpler sources, judged on the same records.
     """
 
     values: np.ndarray
@@ -29,10 +31,30 @@ class Scores:
     chosen: Mapping[str, float | str] = field(default_factory=dict)
     features: np.ndarray | None = None
     notes: Sequence[str] = ()
+    probabilities: np.ndarray | None = None
+    uncertainty: np.ndarray | None = None
+    controls: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    """
+    What an attack asks to be told, as the model's owner can.
+
+    Attributes:
+        known_share: Of the candidates, whose membership it learns. They are not scored.
+        group_size: It scores groups that are known to be all members or all non-members.
+    """
+
+    known_share: float = 0.0
+    group_size: int = 1
 
 
 class MembershipAttack(Settings, ABC):
     needs: ClassVar[Access] = Access.PROBABILITIES
+
+    def disclosure(self, view: AttackerView) -> Disclosure:
+        return Disclosure()
 
     def requests(self, view: AttackerView) -> Sequence[Request]:
         """

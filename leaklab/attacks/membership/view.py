@@ -1,9 +1,10 @@
 """All that the threat model grants a membership attacker."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,14 @@ _MIN_SHADOW_OUT = 50
 
 
 @dataclass(frozen=True, eq=False)
+class Known:
+    """Candidates whose membership is declared to the attack."""
+
+    rows: np.ndarray
+    is_member: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class AttackerView:
     """
     Attributes:
@@ -31,6 +40,8 @@ class AttackerView:
         recipe: How the attacker trains shadows.
         defend: Adds to another recipe those of the target's defenses that it can take.
         load: Reads a data set of the attacker's own.
+        known: Given only to an attack whose `disclosure` asks for it, as is `grouping`.
+        memo: Where an attack that runs once per fold keeps what all its runs share.
     """
 
     target: Target
@@ -43,6 +54,22 @@ class AttackerView:
     seed: int
     defend: Callable[[Recipe], Recipe] = lambda recipe: recipe
     load: Callable[[Dataset], Data] = lambda dataset: dataset.load(Path())
+    known: Known | None = None
+    grouping: np.ndarray | None = None
+    memo: dict[Any, Any] = field(default_factory=dict)
+
+    @property
+    def groups(self) -> np.ndarray:
+        """A number per candidate, equal within a group."""
+        return np.arange(self.candidate_count) if self.grouping is None else self.grouping
+
+    @property
+    def has_disjoint_data(self) -> bool:
+        return len(self.records) - self.candidate_count >= self._disjoint_size
+
+    @property
+    def _disjoint_size(self) -> int:
+        return self.training_size + min(self.training_size, _MIN_SHADOW_OUT)
 
     @cached_property
     def candidates(self) -> Records:
@@ -54,8 +81,9 @@ class AttackerView:
 
     @cached_property
     def queries(self) -> Records:
-        """The candidates, then a population of auxiliary records: what all attacks ask about."""
-        return self.records[: self.candidate_count + MAX_POPULATION]
+        """What all attacks ask about: the candidates and, where queries are cheap, a population."""
+        population = 0 if self.records.kind == "tokens" else MAX_POPULATION
+        return self.records[: self.candidate_count + population]
 
     @cached_property
     def answers(self) -> Signals:
@@ -89,7 +117,7 @@ class AttackerView:
         Its queries are its `training_size` members, then up to as many non-members.
         """
         size, available = self.training_size, len(self.auxiliary)
-        if available < (needed := size + min(size, _MIN_SHADOW_OUT)):
+        if available < (needed := self._disjoint_size):
             raise UnmetNeedError(
                 f"it needs {needed:,} auxiliary records apart from the candidates, and there are "
                 f"{available:,}. Lower split.members and split.non_members, give dataset.aux_path "

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from leaklab.attacks.membership.attack import Scores
 from leaklab.pipeline import wording
 from leaklab.pipeline.cache import Training
 from leaklab.pipeline.game import File
-from leaklab.pipeline.membership.charts import roc_chart, score_histogram
+from leaklab.pipeline.membership import charts
 from leaklab.pipeline.metrics import Figures, Roc
 from leaklab.pipeline.output_folder import FEATURES, REPORT, SCORES, STAGES
 from leaklab.pipeline.pages import render_page
@@ -20,43 +21,55 @@ from leaklab.pipeline.spreadsheet import to_csv
 @dataclass(frozen=True, eq=False)
 class Audit:
     """
+    All arrays follow the shuffled candidates.
+
     Attributes:
-        ids: The candidates, in the order of the data. `is_member` and `scores` follow it.
-        scores: By adversary. NaN means not scored.
-        features: What each attack model saw, for the adversaries that have one.
+        order: Puts them in the order of the data.
+        examples: By adversary, one row for each record or group that it scored.
     """
 
     figures: Figures
     trainings: Mapping[str, list[Training]]
     ids: np.ndarray
     is_member: np.ndarray
-    scores: Mapping[str, np.ndarray]
-    features: Mapping[str, np.ndarray]
+    order: np.ndarray
+    guesses: Mapping[str, Scores]
+    examples: Mapping[str, np.ndarray]
 
     def table(self) -> pd.DataFrame:
-        return pd.DataFrame({"id": self.ids, "is_member": self.is_member * 1, **self.scores})
+        columns = {"id": self.ids, "is_member": self.is_member * 1}
+        columns |= {name: guess.values for name, guess in self.guesses.items()}
+        for name, guess in self.guesses.items():
+            if guess.uncertainty is not None:
+                unscored = np.isnan(guess.values)
+                columns[f"{name}_uncertainty"] = np.where(unscored, np.nan, guess.uncertainty)
+        return pd.DataFrame(columns).iloc[self.order].reset_index(drop=True)
 
     def files(self, result: Mapping[str, Any]) -> Iterator[File]:
-        judged = {
-            name: (scores[~np.isnan(scores)], self.is_member[~np.isnan(scores)])
-            for name, scores in self.scores.items()
-        }
-        curves = {name: Roc.of(*pair).thinned() for name, pair in judged.items()}
-        for name, roc in curves.items():
+        curves, histograms, calibrated, features = {}, [], {}, []
+        for name, guess in self.guesses.items():
+            rows = self.examples[name]
+            truth = self.is_member[rows]
+            curves[name] = roc = Roc.of(guess.values[rows], truth).thinned()
             yield File(f"{STAGES}/attacks/{name}/roc.csv", to_csv(pd.DataFrame(asdict(roc))))
-        if result["config"]["keep_features"] and self.features:
-            tables = [
-                pd.DataFrame(features).assign(adversary=name, is_member=self.is_member * 1)
-                for name, features in self.features.items()
-            ]
-            yield File(FEATURES, to_csv(pd.concat(tables)), private=True)
+            histograms.append(charts.score_histogram(name, guess.values[rows], truth))
+            if guess.probabilities is not None:
+                calibrated[name] = [charts.reliability_chart(guess.probabilities[rows], truth)]
+            if guess.features is not None:
+                table = pd.DataFrame(guess.features[rows])
+                features.append(table.assign(adversary=name, is_member=truth * 1))
+                if guess.controls:
+                    calibrated[name] += charts.projection_charts(guess.features[rows], truth)
+        if result["config"]["keep_features"] and features:
+            yield File(FEATURES, to_csv(pd.concat(features)), private=True)
         yield File(SCORES, to_csv(self.table()), private=True)
         page = render_page(
             "membership.html",
             result=result,
             title=wording.title(result),
             notes=wording.notes(result),
-            roc=roc_chart(curves, result["data"]["non_members"]),
-            histograms=[score_histogram(name, *pair) for name, pair in judged.items()],
+            roc=charts.roc_chart(curves, result["data"]["non_members"]),
+            histograms=histograms,
+            calibrated=calibrated,
         )
         yield File(REPORT, page)

@@ -4,11 +4,15 @@ from collections.abc import Mapping
 
 import numpy as np
 from markupsafe import Markup
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from leaklab.pipeline.charts import as_svg, styled
+from leaklab.pipeline.intervals import proportion
 from leaklab.pipeline.metrics import Roc
+
+_POINTS = 400
 
 
 @styled()
@@ -33,8 +37,7 @@ def roc_chart(curves: Mapping[str, Roc], non_members: int) -> Markup:
 @styled()
 def score_histogram(name: str, scores: np.ndarray, is_member: np.ndarray) -> Markup:
     """The outer 1% at each end is counted in the last bin, or outliers would hide the rest."""
-    figure = Figure(figsize=(3.6, 2.4))
-    axes = figure.add_axes((0.15, 0.19, 0.82, 0.69))
+    axes = _small_axes()
     clipped = np.clip(scores, *np.quantile(scores, [0.01, 0.99]))
     low, high = clipped.min(), clipped.max()
     margin = 0.5 if np.isclose(low, high, rtol=1e-9, atol=1e-200) else 0
@@ -46,3 +49,43 @@ def score_histogram(name: str, scores: np.ndarray, is_member: np.ndarray) -> Mar
     axes.set(title=name, xlabel="Score", ylabel="% of the group")
     axes.legend(loc="upper left")
     return as_svg(axes)
+
+
+def _small_axes() -> Axes:
+    return Figure(figsize=(3.6, 2.4)).add_axes((0.15, 0.19, 0.82, 0.69))
+
+
+@styled()
+def reliability_chart(probabilities: np.ndarray, is_member: np.ndarray) -> Markup:
+    axes, bins = _small_axes(), np.minimum(10 * probabilities, 9).astype(int)
+    points = [
+        (
+            probabilities[rows].mean(),
+            is_member[rows].mean(),
+            *proportion(is_member[rows].sum(), rows.sum()),
+        )
+        for rows in (bins == number for number in np.unique(bins))
+    ]
+    said, found, low, high = np.array(points).T
+    axes.plot([0, 1], [0, 1], color="#888", linestyle="--", linewidth=1)
+    axes.errorbar(said, found, [found - low, high - found], fmt="o-", markersize=3)
+    axes.set(title="Reliability", xlabel="Probability given", ylabel="Share of members")
+    return as_svg(axes)
+
+
+@styled()
+def projection_charts(features: np.ndarray, is_member: np.ndarray) -> list[Markup]:
+    from leaklab.pipeline.projections import pca, tsne
+
+    features, is_member = features[:_POINTS], is_member[:_POINTS]
+    standard = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-12)
+    drawn = []
+    for title, project in (("PCA", pca), ("t-SNE", tsne)):
+        if len(features) > 4 and standard.any():
+            axes, plane = _small_axes(), project(standard)
+            for label, side in (("members", is_member), ("non-members", ~is_member)):
+                axes.plot(*plane[side].T, ".", markersize=3, alpha=0.6, label=label)
+            axes.set(title=f"{title} of the features", xticks=[], yticks=[])
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2)
+            drawn.append(as_svg(axes))
+    return drawn

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from leaklab.attacks.membership.attack import MembershipAttack, Scores
+from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.shadows import ShadowSettings
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.dataset import Data, Dataset
 from leaklab.data.records import Kind
+from leaklab.data.shift import Shift
 from leaklab.data.split import Split, Splitter
 from leaklab.defenses.defense import Defense, defend
 from leaklab.defenses.query_budget import QueryBudget
@@ -32,13 +33,12 @@ from leaklab.pipeline.game import (
 )
 from leaklab.pipeline.lab import CachedLab, LabTarget
 from leaklab.pipeline.membership.audit import Audit
+from leaklab.pipeline.membership.scoring import DIFFERENT_SAMPLES, Examiner
 from leaklab.pipeline.metrics import (
     Figures,
     accuracy_figure,
-    decision_figures,
     figure,
     mean_figure,
-    ranking_figures,
 )
 
 
@@ -51,6 +51,7 @@ class MembershipGame:
     defenses: Sequence[Defense] = ()
     splitter: Splitter = field(default_factory=Splitter)
     shadows: ShadowSettings = field(default_factory=ShadowSettings)
+    shift: Shift = field(default_factory=Shift)
     seed: int = 0
     skip_unfit: bool = False
 
@@ -65,6 +66,7 @@ class MembershipGame:
         data = dataset.load(data_dir)
         recipe.check(data.records)
         split = self.splitter.split(data, self.seed)
+        data, split = self.shift.apply(data, split, data_dir, self.seed)
         duplicated = split.duplicated()
         _check_enough_left(split.is_member, duplicated)
         members = np.flatnonzero(split.is_member)
@@ -83,16 +85,21 @@ class MembershipGame:
             defend=partial(defend, defenses=known_defenses, skip_unfit=True),
             load=cache(lambda other: other.load(data_dir)),
         )
-        wanted, skipped = self._requests(view)
-        return MembershipMatch(self, data, split, duplicated, target, view, lab, wanted, skipped)
+        cross_fit = data.is_member is not None and not len(view.auxiliary)
+        examiner = Examiner(split.is_member, ~duplicated, cross_fit, self.seed)
+        wanted, skipped = self._requests(view, examiner)
+        return MembershipMatch(self, data, split, examiner, target, view, lab, wanted, skipped)
 
-    def _requests(self, view: AttackerView) -> tuple[dict[str, list[Request]], dict[str, str]]:
+    def _requests(
+        self, view: AttackerView, examiner: Examiner
+    ) -> tuple[dict[str, list[Request]], dict[str, str]]:
         """Each fit adversary's shadows, and why each of the others cannot run."""
         wanted, unfit = {}, {}
         for name, attack in self.attacks.items():
             try:
                 if why := lacking(attack.needs, view.target.offers):
                     raise UnmetNeedError(f"{why} Try adversary=lira.")
+                examiner.folds(attack.disclosure(view))
                 wanted[name] = list(attack.requests(view))
             except UnmetNeedError as error:
                 unfit[name] = str(error)
@@ -108,7 +115,7 @@ class MembershipMatch:
     game: MembershipGame
     data: Data
     split: Split
-    duplicated: np.ndarray
+    examiner: "Examiner"
     target: LabTarget
     view: AttackerView
     lab: CachedLab
@@ -131,29 +138,25 @@ class MembershipMatch:
         target_request = self.target.request(view.queries, keep=live)
         lab.run([target_request, *self.shadow_requests])
 
-        order = np.argsort(split.rows[: view.candidate_count])
-        scores, features, attack_figures = {}, {}, {}
+        guesses, examples, attack_figures = {}, {}, {}
         for name in self.wanted:
             start = time.perf_counter()
-            guess = attacks[name].score(view)
-            scored = ~self.duplicated & ~np.isnan(guess.values)
-            scores[name] = np.where(scored, guess.values, np.nan)[order]
-            if guess.features is not None:
-                features[name] = guess.features[order]
-            judged: Figures = _judge(guess, scored, split.is_member) | {
-                "chosen": dict(guess.chosen),
-                "notes": list(guess.notes),
-            }
-            for part, rows in target_request.recipe.parts(target_request.plans[0]).items():
-                within = scored & (~split.is_member | np.isin(np.arange(len(scored)), rows))
-                if (within & split.is_member).any():
-                    judged.setdefault("parts", {})[part] = _judge(guess, within, split.is_member)
-            attack_figures[name] = judged | {"seconds": time.perf_counter() - start}
+            guess, rows = guesses[name], examples[name] = self.examiner.run(attacks[name], view)
+            judged = self.examiner.judge(guess, rows)
+            for part, own in target_request.recipe.parts(target_request.plans[0]).items():
+                within = rows[~split.is_member[rows] | np.isin(rows, own)]
+                if split.is_member[within].any():
+                    judged.setdefault("parts", {})[part] = self.examiner.judge(guess, within)
+            notes = [*guess.notes, *[DIFFERENT_SAMPLES] * judged.get("samples_differ", False)]
+            if (size := attacks[name].disclosure(view).group_size) > 1:
+                notes.append(f"its figures are for groups of {size} records, not for records.")
+            facts = {"chosen": dict(guess.chosen), "notes": notes, "group_size": size}
+            attack_figures[name] = judged | facts | {"seconds": time.perf_counter() - start}
 
         trainings = {"target": lab.trainings([target_request])}
         trainings["shadows"] = lab.trainings(self.shadow_requests)
         figures = {
-            "data": data_figures(self.data) | _split_figures(split, self.duplicated),
+            "data": data_figures(self.data) | _split_figures(split, ~self.examiner.usable),
             "target": _utility(view.signals, split.is_member, view.records.kind)
             | stage_figures(trainings["target"], lab)
             | privacy_figures(target_request.recipe, view.records, view.training_size),
@@ -166,10 +169,11 @@ class MembershipMatch:
         return Audit(
             figures,
             {stage: list(models.values()) for stage, models in trainings.items()},
-            view.candidates.ids[order],
-            split.is_member[order],
-            scores,
-            features,
+            view.candidates.ids,
+            split.is_member,
+            np.argsort(split.rows[: view.candidate_count]),
+            guesses,
+            examples,
         )
 
 
@@ -179,13 +183,6 @@ def _check_enough_left(is_member: np.ndarray, duplicated: np.ndarray) -> None:
             "Every member or every non-member has an exact duplicate on the other side, so there "
             "is nothing to tell apart. Remove repeated rows, or keep more columns."
         )
-
-
-def _judge(guess: Scores, scored: np.ndarray, is_member: np.ndarray) -> Figures:
-    figures = ranking_figures(guess.values[scored], is_member[scored])
-    if guess.decisions is not None:
-        figures |= decision_figures(guess.decisions[scored], is_member[scored])
-    return figures
 
 
 def _utility(signals: Signals, is_member: np.ndarray, kind: Kind) -> Figures:

@@ -123,4 +123,5 @@ def _f1(answers: Signals, positive: int) -> np.ndarray:
     """Per model, for the rarer class."""
     calls = torch.from_numpy((answers.predictions == positive) * 1)
     truth = torch.from_numpy((answers.labels == positive) * 1).expand_as(calls)
-    return classification.binary_f1_score(calls, truth, multidim_average="samplewise").numpy()
+    scores = classification.binary_f1_score(calls, truth, multidim_average="samplewise")
+    return scores.reshape(-1).numpy()

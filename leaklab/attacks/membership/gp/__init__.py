@@ -1,0 +1,1 @@
+"""The parts of GP-MIA (Huang, Zhang and Mumtaz, 2025)."""

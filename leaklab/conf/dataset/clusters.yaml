@@ -1,0 +1,5 @@
+# Synthetic.
+_target_: leaklab.data.clusters.Clusters
+rows: 2000
+features: 20
+distance: 3.0

@@ -1,0 +1,1 @@
+_target_: leaklab.data.diabetes.Diabetes

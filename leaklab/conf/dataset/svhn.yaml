@@ -1,0 +1,2 @@
+_target_: leaklab.data.svhn.Svhn
+path: null

@@ -1,0 +1,5 @@
+_target_: leaklab.data.wikitext.WikiText
+path: null
+blocks: 2000
+length: 128
+vocabulary: 8000

@@ -1,0 +1,8 @@
+_target_: leaklab.models.language.Gpt2
+layers: 3
+heads: 4
+width: 192
+epochs: 10
+batch_size: 8
+lr: 0.001
+weight_decay: 0.0

@@ -1,0 +1,8 @@
+defaults:
+  - mlp
+  - _self_
+
+_target_: leaklab.models.architectures.MlpRegressor
+activation: relu
+epochs: 300
+batch_size: 32

@@ -1,0 +1,16 @@
+"""Libraries that are imported only when a feature needs them."""
+
+from importlib import import_module
+from typing import Any
+
+from leaklab.errors import InputError
+
+
+def require(module: str, feature: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{feature} needs {module} ({error}). In leaklab's folder, run: "
+            f'pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,84 @@
+"""Causal language models, whose answers are three means per block of tokens."""
+
+from typing import Any, ClassVar, Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from leaklab.data.records import Kind
+from leaklab.extras import require
+from leaklab.models.torch_recipe import TorchRecipe
+
+PADDING = -1
+_CHUNK_LOGITS = 1 << 22
+
+
+def token_mean(values: Tensor, tokens: Tensor) -> Tensor:
+    """Over the real tokens that follow a block's first."""
+    real = tokens[:, 1:] != PADDING
+    return (values * real).sum(1) / real.sum(1).clamp(min=1)
+
+
+def log_likelihood(logits: Tensor, tokens: Tensor) -> Tensor:
+    """`logits` has one position per token. The last predicts nothing."""
+    following = functional.pad(tokens[:, 1:], (0, 1), value=PADDING)
+    losses = functional.cross_entropy(
+        logits.flatten(0, 1), following.flatten(), ignore_index=PADDING, reduction="none"
+    )
+    return token_mean(-losses.view(tokens.shape)[:, :-1], tokens)
+
+
+class BlockScorer(nn.Module):
+    """Wraps a transformers model. Only a few blocks' token logits exist at any time."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        if self.training:
+            return log_likelihood(self._logits(tokens), tokens)[:, None]
+        step = max(1, _CHUNK_LOGITS // (tokens.shape[1] * self.model.config.vocab_size))
+        return torch.cat([self._means(part) for part in tokens.split(step)])
+
+    def _logits(self, tokens: Tensor) -> Tensor:
+        # Padding comes last, where causal attention hides it from the real tokens.
+        return self.model(input_ids=tokens.clamp(min=0), use_cache=False).logits.float()
+
+    def _means(self, tokens: Tensor) -> Tensor:
+        tokens = tokens[:, : max(2, int((tokens != PADDING).sum(1).max()))]
+        log_p = self._logits(tokens)[:, :-1].log_softmax(2)
+        own = log_p.gather(2, tokens[:, 1:, None].clamp(min=0))[..., 0]
+        measures = own, -torch.linalg.vecdot(log_p.exp(), log_p), own == log_p.amax(2)
+        return torch.stack([token_mean(values.double(), tokens) for values in measures], 1)
+
+
+class Gpt2(TorchRecipe):
+    kind: ClassVar[Kind] = "tokens"
+
+    layers: int = Field(3, ge=1, le=48)
+    heads: int = Field(4, ge=1, le=64)
+    width: int = Field(192, ge=1, le=4096)
+
+    @model_validator(mode="after")
+    def _divisible(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads.")
+        return self
+
+    def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
+        transformers = require("transformers", "target=gpt2_tiny", extra="text")
+        config = transformers.GPT2Config(
+            vocab_size=classes,
+            n_positions=shape[0],
+            n_embd=self.width,
+            n_layer=self.layers,
+            n_head=self.heads,
+            activation_function="gelu_pytorch_tanh",
+            attn_pdrop=0.0,
+            bos_token_id=None,
+            eos_token_id=None,
+        )
+        return BlockScorer(transformers.GPT2LMHeadModel(config))
