@@ -58,7 +58,7 @@ def test_the_size_estimate_follows_the_true_share(leaklab):
 
 
 def test_the_planner_the_trials_and_the_report(leaklab):
-    run = leaklab(*GAME, "adversary=snap", "adversary.snap.rule=median", "game.trials=3")
+    run = leaklab(*GAME, "adversary=snap", "adversary.snap.rule=gaussian", "game.trials=3")
     figures, guesses = run.result["attacks"]["snap"], run.scores
     assert 0.005 < figures["poison_rate"] <= 0.1
     assert (len(figures["accuracy_by_trial"]), len(guesses)) == (3, 60)

@@ -15,10 +15,11 @@ class Snap(PropertyAttack):
     """
     The queries vote on their side of a threshold between the two worlds' shadows.
 
-    `rule=gaussian` is the paper's threshold, and `rule=median` that of its authors' code.
+    `rule=gaussian` is the paper's threshold. The default is that of its authors' code, because
+    real signals are skewed, and Gaussians then put the cut off centre.
     """
 
-    rule: Literal["gaussian", "median"] = "gaussian"
+    rule: Literal["gaussian", "median"] = "median"
     subproperty: bool = False
 
     def check(self, view: PropertyView) -> None:

@@ -1,5 +1,7 @@
 """SNAP against a target that shows only labels."""
 
+from typing import Literal
+
 import numpy as np
 from scipy import optimize
 
@@ -24,6 +26,7 @@ class SnapLabelOnly(PropertyAttack):
 
     needs = Access.LABELS
 
+    planner: Literal["centred", "authors"] = "centred"
     subproperty: bool = True
     calibrate: bool | None = None
 
@@ -38,7 +41,7 @@ class SnapLabelOnly(PropertyAttack):
         if view.rate is not None and view.rate_is_given:
             poison, planner = group.poison(round(view.rate * view.size)), "given"
         else:
-            rate, planner = _flipping_rate(view, group)
+            rate, planner = _flipping_rate(view, group, self.planner == "authors")
             poison = affordable(view, group, rate)
         queries = group.queries(poison, view.allowed(self.queries))
         calibrate = view.rate_is_given if self.calibrate is None else self.calibrate
@@ -59,13 +62,15 @@ class SnapLabelOnly(PropertyAttack):
         )
 
 
-def _flipping_rate(view: PropertyView, group: Subgroup) -> tuple[float, str]:
+def _flipping_rate(view: PropertyView, group: Subgroup, authors: bool) -> tuple[float, str]:
     """
-    The authors' rate, at which Theorem 4.2 puts World 0's trimmed signals at 0.4. If that would
-    flip World 1 too, it is refused for the rate that puts zero midway between the worlds.
+    The rate at which Theorem 4.1 puts zero midway between the worlds' median signals.
+
+    The authors' rate has Theorem 4.2 put World 0's trimmed signals at 0.4, wherever that leaves
+    World 1. It is refused if it would flip World 1 too.
     """
     clean = np.concatenate([theory.trimmed(model) for model in view.clean_signals(group)])
-    if c := theory.strength_for_mean(theory.Gaussian.of(clean), _WORLD_0_MEAN):
+    if authors and (c := theory.strength_for_mean(theory.Gaussian.of(clean), _WORLD_0_MEAN)):
         rate = theory.rate_for(c, group.part * view.shares[0])
         if np.median(predicted_signals(view, group, rate)[1]) < 0:
             return rate, "theorem 4.2"
@@ -76,4 +81,4 @@ def _flipping_rate(view: PropertyView, group: Subgroup) -> tuple[float, str]:
     low, high = 1e-9, 0.5
     if midpoint(low) >= 0 or midpoint(high) <= 0:
         return low if midpoint(low) >= 0 else high, "no rate separates the worlds"
-    return optimize.brentq(midpoint, low, high), "centred, as theorem 4.2 flips both worlds"
+    return optimize.brentq(midpoint, low, high), "theorem 4.1, centred"

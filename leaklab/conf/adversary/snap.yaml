@@ -1,5 +1,5 @@
 snap:
   _target_: leaklab.attacks.property.snap.Snap
   queries: 1000
-  rule: gaussian # or median
+  rule: median # or gaussian
   subproperty: false

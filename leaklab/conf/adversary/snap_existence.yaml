@@ -1,5 +1,5 @@
 snap_existence:
   _target_: leaklab.attacks.property.snap_existence.SnapExistence
   queries: 100
-  rule: gaussian # or median
+  rule: median # or gaussian
   subproperty: false

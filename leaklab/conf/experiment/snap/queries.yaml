@@ -5,6 +5,9 @@ defaults:
   - override /property: adult/private
   - _self_
 
+adversary:
+  snap:
+    rule: gaussian
 hydra:
   sweeper:
     params:
