@@ -3,9 +3,10 @@
 import os
 import uuid
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 
-from leaklab.errors import LeaklabError
+from leaklab.errors import InputError, LeaklabError, suggest
 
 
 def write_atomically(path: Path, content: bytes | str, *, private: bool = False) -> None:
@@ -31,3 +32,10 @@ def write_atomically(path: Path, content: bytes | str, *, private: bool = False)
 def shown(path: Path) -> Path:
     """Relative to the working folder, if it lies within."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        nearby = get_close_matches(path.name, [file.name for file in path.parent.glob("*.*")])
+        hint = suggest(path.name, nearby) if nearby else "Check the path."
+        raise InputError(f"There is no file {path}. {hint}")

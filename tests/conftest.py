@@ -1,5 +1,7 @@
 import json
 import os
+import signal
+import subprocess
 import sys
 import threading
 from dataclasses import dataclass
@@ -58,6 +60,8 @@ def isolated(tmp_path, monkeypatch, store):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
     monkeypatch.setenv("MLFLOW_TRACKING_URI", store)
     monkeypatch.delenv("LEAKLAB_DATA", raising=False)
+    monkeypatch.delenv("LEAKLAB_TOKEN", raising=False)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
 
 
 @pytest.fixture
@@ -76,6 +80,12 @@ class Run:
     def result(self):
         assert self.status == 0, self.err
         return json.loads((self.folder / "result.json").read_text())
+
+    @property
+    def gated(self):
+        """The exit status and the verdict."""
+        assert self.status in (0, 3, 4), self.err
+        return self.status, json.loads((self.folder / "result.json").read_text())["verdict"]
 
     @property
     def results(self):
@@ -109,6 +119,23 @@ def leaklab(tmp_path, monkeypatch, capsys):
         return Run(status, out, err + (message if isinstance(message, str) else ""), folder)
 
     return run
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes in groups of their own, and ends each group afterwards."""
+    started = []
+
+    def start(*words, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options
+        started.append(subprocess.Popen(list(map(str, words)), start_new_session=True, **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
 
 
 @pytest.fixture

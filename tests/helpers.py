@@ -1,9 +1,14 @@
 import socket
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from leaklab.data.records import Records
 
@@ -48,3 +53,37 @@ def people(count=240, seed=0):
             "in_train": rng.permutation(count) % 2,
         }
     )
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def pipeline(classifier):
+    text = make_column_selector(dtype_exclude="number")
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), text),
+        remainder=make_pipeline(SimpleImputer(), StandardScaler()),
+        sparse_threshold=0,
+    )
+    return make_pipeline(encoder, classifier)
+
+
+FEATURES = ["age", "monthly pay", "city"]
+OWN = (
+    *("dataset=file", "dataset.path=people.csv", "dataset.label=income"),
+    *("dataset.member=in_train", "dataset.id=person"),
+)
+
+
+def fitted(model, table, features=FEATURES, labels="income"):
+    members = table[table["in_train"] == 1]
+    return model.fit(members[features], members[labels])

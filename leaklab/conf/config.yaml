@@ -4,6 +4,7 @@ defaults:
   - target: mlp
   - adversary: default
   - defense: none
+  - policy: default
   - property: null
   - experiment: null
   - override hydra/job_logging: none
@@ -40,6 +41,10 @@ game:
   rows: null # as many as the pools hold
   share: null # what snap_size is to find; by default property.t1
   control: false # draw both worlds at t0
+report:
+  by: [] # columns whose groups' risk is shown
+  records: 20 # how many of the most exposed ids are listed
+gate: false # exit with 3 on fail, and 4 on inconclusive
 keep_features: false # write features.csv, for the t-SNE view
 published: [] # set by experiments
 output_dir: null # outputs/DATE/TIME, or multirun/DATE/TIME for a sweep
@@ -70,6 +75,8 @@ hydra:
         leaklab dataset=location adversary=lira seed=1
         leaklab dataset=file dataset.path=people.csv dataset.label=income target=forest
         leaklab property=adult/female_sales     infer a property by poisoning
+        leaklab dataset=file dataset.path=people.csv dataset.label=income \
+                dataset.member=in_train target=file target.path=model.skops gate=true
         leaklab -m target=mlp,forest seed=0,1,2 a sweep
         leaklab experiment=ml_leaks/dropout     a ready sweep
         leaklab-summary multirun/DATE/TIME      its tables and figures

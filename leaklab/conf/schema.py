@@ -36,6 +36,7 @@ class Options(Settings):
     seed: NonNegativeInt = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["float32", "bfloat16"] = "float32"
+    gate: bool = False
     keep_features: bool = False
     published: tuple[PublishedFigures, ...] = ()
     output_dir: Path | None = None

@@ -23,8 +23,9 @@ _DATE = r"\d{1,4}[./-]\d{1,2}[./-]\d{1,4}.*|.*[a-z]{3}.*\d\d.*\d.*|\d+[ -][a-z]{
 
 def tidy(column: pd.Series) -> pd.Series:
     """Text with single spaces and none at the ends; a missing cell becomes empty."""
-    text = column.astype("string[pyarrow]").fillna("").str.normalize("NFKC")
-    return text.str.replace(r"[\s\x00]+", " ", regex=True).str.strip()
+    codes, spellings = pd.factorize(column.astype("string[pyarrow]").fillna(""))
+    text = spellings.str.normalize("NFKC").str.replace(r"[\s\x00]+", " ", regex=True).str.strip()
+    return pd.Series(text.array.take(codes), column.index, name=column.name)
 
 
 def type_columns(
@@ -57,6 +58,12 @@ def first_of(column: pd.Series, where: pd.Series | np.ndarray) -> str:
     """Names the first marked cell, for a message."""
     cell = column[np.asarray(where, bool)].iloc[:1]
     return f"Column '{column.name}' has '{cell.iloc[0]}' in row {cell.index[0]}"
+
+
+def looks_like_dates(column: pd.Series) -> bool:
+    text = tidy(column.iloc[:100]).str.lower()
+    present = text[~text.isin(_MISSING)]
+    return len(present) > 0 and not _number_readings(present) and present.str.fullmatch(_DATE).all()
 
 
 def _number_readings(text: pd.Series) -> dict[Decimal, pd.Series]:

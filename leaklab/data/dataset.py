@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from leaklab.data.original import Original
 from leaklab.data.records import Records
 from leaklab.settings import Settings
 
@@ -19,12 +20,15 @@ class Data:
         is_member: Set where the user states the membership. It covers the leading records,
             and any that follow are auxiliary.
         notes: What the reader of a result should know about the reading of the data.
+        original: A user's features before any encoding, for their own model.
     """
 
     name: str
     records: Records
     is_member: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    original: Original | None = None
+    id_column: str | None = None
 
 
 class Dataset(Settings, ABC):

@@ -14,6 +14,8 @@ from leaklab.hashing import digest
 Inputs = Any
 """A NumPy array, or a SciPy CSR array."""
 Kind = Literal["classes", "numbers", "tokens"]
+PADDING = -1
+"""Fills a block of tokens after its end."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class Records:
     blocks: np.ndarray | None = None
     kind: Kind = "classes"
     from_test_file: np.ndarray | None = None
-    raw: pd.DataFrame | None = None
+    raw: pd.DataFrame | np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -59,8 +61,17 @@ class Records:
             labels=self.labels[rows],
             columns=None if self.columns is None else self.columns.iloc[rows],
             from_test_file=None,
-            raw=None if self.raw is None else self.raw.iloc[rows],
+            raw=None if self.raw is None else self.raw_rows(rows),
         )
+
+    def raw_rows(self, rows: np.ndarray | slice) -> Any:
+        assert self.raw is not None
+        return self.raw.iloc[rows] if isinstance(self.raw, pd.DataFrame) else self.raw[rows]
+
+    @cached_property
+    def _raw_hashes(self) -> np.ndarray:
+        table = self.raw.reshape(len(self), -1) if isinstance(self.raw, np.ndarray) else self.raw
+        return pd.util.hash_pandas_object(pd.DataFrame(table), index=False).to_numpy()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -83,8 +94,10 @@ class Records:
         arrays: Any = (inputs.data, inputs.indices, inputs.indptr) if self.is_sparse else (inputs,)
         scaling = self.continuous, self.min_deviation, self.kind
         if self.raw is not None:
-            described = [f"{name}: {kind}" for name, kind in self.raw.dtypes.items()]
-            arrays = (pd.util.hash_pandas_object(self.raw, index=False).to_numpy(), described)
+            types = (
+                self.raw.dtypes.to_dict() if isinstance(self.raw, pd.DataFrame) else self.raw.dtype
+            )
+            arrays = (*arrays, self._raw_hashes, str(types))
         return digest(*arrays, self.shape, self.labels, len(self.classes), *scaling)
 
     def unlabelled(self, inputs: Inputs) -> "Records":
@@ -95,7 +108,7 @@ class Records:
     def twins(self) -> np.ndarray:
         """A number per record, equal for records with the same input and label."""
         if self.raw is not None:
-            rows: Any = pd.util.hash_pandas_object(self.raw, index=False).to_numpy()
+            rows: Any = self._raw_hashes
         elif self.is_sparse:
             cuts = self.inputs.indptr[1:-1]
             parts = np.split(self.inputs.indices, cuts), np.split(self.inputs.data, cuts)

@@ -11,10 +11,20 @@ _YES = {"1", "true", "yes", "y", "t"}
 _NO = {"0", "false", "no", "n", "f"}
 
 
+def class_keys(names: pd.Series) -> pd.Series:
+    """Equal for two spellings of one class. Letter case counts only in names of one letter."""
+    text = _class_names(tidy(names))
+    return text.where(text.str.len() == 1, text.str.lower())
+
+
+def _class_names(text: pd.Series) -> pd.Series:
+    return _whole_numbers(text).str.replace(r"([^.])\.$", r"\1", regex=True)
+
+
 def read_labels(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Class numbers and class names. Letter case counts only in names of one letter."""
-    text = _whole_numbers(_filled(column)).str.replace(r"([^.])\.$", r"\1", regex=True)
-    keys = text.where(text.str.len() == 1, text.str.lower())
+    """Class numbers and class names."""
+    text = _class_names(_filled(column))
+    keys = class_keys(text)
     numbers = pd.to_numeric(keys, errors="coerce")
     order = numbers if numbers.notna().all() else keys
     labels, distinct = pd.factorize(order, sort=True)

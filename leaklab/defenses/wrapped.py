@@ -38,6 +38,9 @@ class Wrapped(Recipe):
     def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
         return self.inner.divide(records, plans)
 
+    def training_bytes(self, records: Records) -> int:
+        return self.inner.training_bytes(records)
+
     def cheap_to_store(self, records: Records) -> bool:
         return self.inner.cheap_to_store(records)
 

@@ -52,6 +52,11 @@ class Network(TorchRecipe):
                 (nn.init.zeros_ if name.endswith("bias") else nn.init.xavier_uniform_)(parameter)
         return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    def build_for_counting(self, records: Records) -> nn.Module:
+        """Without its values, so that a network too large for memory can be refused."""
+        with torch.device("meta"):
+            return self.build(records.shape, len(records.classes))
+
     def _convolutions(self, shape: tuple[int, ...]) -> tuple[Sequence[nn.Module], int]:
         """The second is unpadded, except on images under 12 pixels, which it would erase."""
         channels, *sides = shape

@@ -7,11 +7,10 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from leaklab.data.records import Kind
+from leaklab.data.records import PADDING, Kind
 from leaklab.extras import require
 from leaklab.models.torch_recipe import TorchRecipe
 
-PADDING = -1
 _CHUNK_LOGITS = 1 << 22
 
 

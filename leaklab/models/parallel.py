@@ -39,8 +39,12 @@ def ignore_progress(share: float) -> None:
 
 
 def cores() -> int:
-    """Honours CPU affinity, container quotas and `LOKY_MAX_CPU_COUNT`."""
-    return joblib.cpu_count()
+    """Honours affinity, quotas, `LOKY_MAX_CPU_COUNT`, and this job's share under a launcher."""
+    shares = ["SLURM_CPUS_PER_TASK"]
+    if multiprocessing.current_process().name.startswith("Loky"):
+        shares.append("OMP_NUM_THREADS")  # joblib divides the cores among its workers by this.
+    given = (os.environ.get(name, "") for name in shares)
+    return min([joblib.cpu_count(), *(int(value) for value in given if value.isdigit())]) or 1
 
 
 def run_tasks(tasks: Sequence[Task], progress: Progress = ignore_progress) -> list[Any]:
@@ -121,7 +125,9 @@ def _start_worker(
 ) -> None:
     global _inherited
     _inherited = tasks, done
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # The parent alone answers Ctrl-C and a scheduler's warnings.
+    for number in (signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2):
+        signal.signal(number, signal.SIG_IGN)
     os.close(lifeline[1])
 
     def die_with_parent() -> None:

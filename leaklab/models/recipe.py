@@ -1,26 +1,22 @@
 """How plans become models."""
 
-import inspect
-import sys
-import uuid
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from leaklab.data.records import Inputs, Kind, Records
 from leaklab.errors import InputError
-from leaklab.hashing import digest
 from leaklab.models.parallel import Progress, Task, run_tasks
 from leaklab.models.plan import Plan
 from leaklab.models.signals import Signals
 from leaklab.models.target import Access
 from leaklab.settings import Settings
+from leaklab.sources import package_digest, source_digest
 
 _USUAL_TARGET = {"classes": "mlp", "numbers": "mlp_regressor", "tokens": "gpt2_tiny"}
 
@@ -102,7 +98,7 @@ class Recipe(Settings, ABC):
         return {
             "class": type(self).__qualname__,
             "settings": self.model_dump(mode="json"),
-            "source": [_package_digest(), *map(source_digest, classes)],
+            "source": [package_digest("models"), *map(source_digest, classes)],
             "device": self.device_type,
             "numpy": np.__version__,
         }
@@ -110,6 +106,10 @@ class Recipe(Settings, ABC):
     def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
         """Like `stacks`, for plans with equal numbers of rows."""
         return [[position] for position in range(len(plans))]
+
+    def training_bytes(self, records: Records) -> int:
+        """Roughly what one worker needs beside the data: by default, a copy of that."""
+        return (records.inputs.data if records.is_sparse else records.inputs).nbytes
 
     def cheap_to_store(self, records: Records) -> bool:
         """Whether saving a model costs little beside training it."""
@@ -145,18 +145,3 @@ class Recipe(Settings, ABC):
         for stack, fitted in zip(stacks, run_tasks(tasks), strict=True):
             models.update(zip(stack, fitted, strict=True))
         return [models[position] for position in range(len(plans))]
-
-
-@cache
-def source_digest(cls: type) -> str:
-    """Digest of the file that defines `cls`. With no file, a value that never recurs."""
-    try:
-        return digest(inspect.getsource(sys.modules[cls.__module__]))
-    except (OSError, TypeError, KeyError):
-        return uuid.uuid4().hex
-
-
-@cache
-def _package_digest() -> str:
-    files = sorted(Path(__file__).parent.glob("*.py"))
-    return digest([file.read_text(encoding="utf-8") for file in files])

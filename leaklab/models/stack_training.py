@@ -154,7 +154,9 @@ def train_stack(training: StackTraining, plans: Sequence[Plan], epochs: int) -> 
         except SIGTERMException as error:
             raise TrainingError("Training was stopped by SIGTERM. Run the job again.") from error
         except SystemExit as error:
-            raise KeyboardInterrupt from error
+            if isinstance(error.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from error
+            raise
     if training.steps != training.all_steps:
         raise TrainingError(
             f"Training stopped after {training.steps} of {training.all_steps} steps. "

@@ -22,12 +22,13 @@ from leaklab.models.batches import Batches
 from leaklab.models.parallel import Progress, cores
 from leaklab.models.plan import Plan
 from leaklab.models.preprocessing import Preprocessing, Vocabulary, fit_preprocessing
-from leaklab.models.recipe import Recipe, source_digest
+from leaklab.models.recipe import Recipe
 from leaklab.models.sparse import with_sparse_input
 from leaklab.models.stack_training import StackTraining, train_stack
 from leaklab.models.stacks import DenseStack, MappedStack, SingleStack, Stack
 from leaklab.models.target import Access
 from leaklab.models.torch_model import TorchModel
+from leaklab.sources import source_digest
 
 Device = Literal["auto", "cpu", "cuda"]
 TrainingFactory = Callable[..., StackTraining]
@@ -78,9 +79,7 @@ class TorchRecipe(Recipe):
 
     @property
     def device_type(self) -> str:
-        if self.device == "auto":
-            return "cuda" if torch.cuda.is_available() else "cpu"
-        return self.device
+        return resolved(self.device)
 
     def check(self, records: Records) -> None:
         super().check(records)
@@ -91,7 +90,7 @@ class TorchRecipe(Recipe):
 
     def start(self, records: Records, seed: int, fitted: Preprocessing = None) -> nn.Module:
         """The untrained module of a plan. For sparse inputs its size follows the vocabulary."""
-        with _seeded(derive_seed(seed, "start"), "cpu"):
+        with seeded(derive_seed(seed, "start"), "cpu"):
             if not records.is_sparse:
                 return self.build(records.shape, len(records.classes))
             mean = fitted.mean if isinstance(fitted, Vocabulary) else np.zeros(1, np.float32)
@@ -135,9 +134,19 @@ class TorchRecipe(Recipe):
             slots[plan.seed % layout.width].append(position)
         return [[i for i in stack if i is not None] for stack in zip_longest(*slots.values())]
 
+    def size(self, records: Records) -> int:
+        """The number of parameters, with the whole vocabulary if the inputs are sparse."""
+        return sum(p.numel() for p in self.build_for_counting(records).parameters())
+
+    def build_for_counting(self, records: Records) -> nn.Module:
+        return self.start(records, 0)
+
+    def training_bytes(self, records: Records) -> int:
+        """Weights, gradients and two moments, and the copy that is stacked."""
+        return 20 * self.size(records) * (self.stack_size or 1)
+
     def cheap_to_store(self, records: Records) -> bool:
-        size = sum(parameter.numel() for parameter in self.start(records, 0).parameters())
-        return size < _MAX_STORED_PARAMETERS and not records.is_sparse
+        return self.size(records) < _MAX_STORED_PARAMETERS and not records.is_sparse
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[TorchModel]:
         return self._fit(records, plans, progress, self.layout(records), StackTraining)
@@ -171,7 +180,7 @@ class TorchRecipe(Recipe):
         )
         batches = Batches(records, filled, fitted, self.batch_size, torch.device(self.device_type))
         # Only a module that trains alone can draw from the global generator.
-        with _seeded(derive_seed(plans[0].seed, "global"), self.device_type):
+        with seeded(derive_seed(plans[0].seed, "global"), self.device_type):
             training = make_training(
                 stack, batches, self.optimizer, progress, self.precision == "bfloat16"
             )
@@ -197,7 +206,7 @@ class TorchRecipe(Recipe):
             sizes.append(2 * output.numel() if isinstance(output, Tensor) else 0)
 
         hooks = [m.register_forward_hook(count) for m in module.modules() if m._parameters]
-        with torch.no_grad(), _seeded(0, "cpu"):
+        with torch.no_grad(), seeded(0, "cpu"):
             module.eval()(batch)
         for hook in hooks:
             hook.remove()
@@ -210,8 +219,14 @@ class TorchRecipe(Recipe):
         )
 
 
+def resolved(device: Device) -> str:
+    if device == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    return device
+
+
 @contextmanager
-def _seeded(seed: int, device_type: str) -> Iterator[None]:
+def seeded(seed: int, device_type: str) -> Iterator[None]:
     """Seed torch's global generator, and restore it afterwards."""
     with torch.random.fork_rng(devices=[0] if device_type == "cuda" else []):
         torch.default_generator.manual_seed(seed)

@@ -1,8 +1,9 @@
 """Smoothing Hydra's command line: paths that need quotes, and errors that need a cure."""
 
+import argparse
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,11 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import OmegaConf
 
 import leaklab.conf
-from leaklab.errors import suggest
+from leaklab.errors import InputError, suggest
 
 _PACKAGED = Path(leaklab.conf.__file__).parent
 _TEXT_KEY = re.compile(
-    r"\+*[\w.]*(path|_dir|\.uri|\.label|\.member|\.id|\.experiment|\.where|\.sub)"
+    r"\+*[\w.]*(path|_dir|\.uri|\.label|\.member|\.id|\.experiment|\.url|\.version|\.revision|\.text|\.module|_function|target\.name|\.where|\.sub)"
 )
 
 
@@ -26,6 +27,9 @@ def smoothed(arguments: Sequence[str]) -> list[str]:
     """The same command, as Hydra needs to hear it."""
     words, sweeps = [], False
     for argument in _quote_paths(arguments):
+        if re.match(r"\+*target\.(url=[^/]*//[^/]*@|(token|password|api_key|headers)\b)", argument):
+            # Hydra would write it to the output folder.
+            raise InputError("A secret must not be a setting. Put the token in $LEAKLAB_TOKEN.")
         with suppress(HydraException):
             if re.match(r"[+~]*[\w./@]+=.*[,(]", argument):
                 (override,) = OverridesParser.create().parse_overrides([argument])
@@ -40,6 +44,27 @@ def smoothed(arguments: Sequence[str]) -> list[str]:
     if sweeps and experiment and not {"-m", "--multirun"} & {*words}:
         return ["--multirun", *words]
     return words
+
+
+def config_dirs(arguments: Sequence[str]) -> list[Path]:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--config-dir", "-cd")
+    with suppress(argparse.ArgumentError):
+        own = [a for a in arguments if a != "-c"]
+        if folder := parser.parse_known_args(own)[0].config_dir:
+            return [Path(folder)]
+    return []
+
+
+def refuse_clashes(folders: Iterable[Path]) -> None:
+    """Hydra looks in users' folders last, and would ignore such a file without a word."""
+    packaged = [file.relative_to(_PACKAGED) for file in _PACKAGED.rglob("*.yaml")]
+    for folder in folders:
+        if clash := next((name for name in packaged if (folder / name).is_file()), None):
+            raise InputError(
+                f"{folder / clash} has the name of a packaged config, and would be ignored. "
+                f"Rename it, for example to my_{clash.name}."
+            )
 
 
 def _quote_paths(arguments: Sequence[str]) -> list[str]:
@@ -98,7 +123,7 @@ def explain(error: Exception, arguments: Sequence[str]) -> str:
         ]
         options = sorted({*packaged, *(error.options or [] if "/" not in option else [])})
         return f"There is no {group}={option}. {suggest(option, options)}"
-    if unknown := re.match(r"Could not override '([^']+)'", text):
+    if unknown := re.search(r"Could not override '([^']+)'", text):
         key = unknown[1]
         if known := [name for name in _known_keys(arguments) if name != key]:
             return f"There is no setting '{key}' in this configuration. {_cure(key, known)}"

@@ -1,28 +1,31 @@
 """From a composed config to checked objects. Every problem is reported in one message."""
 
-from collections.abc import Mapping
-from contextlib import nullcontext
-from importlib import import_module
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast, get_args
 
 import hydra
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from pydantic import ValidationError
 
 from leaklab.conf.schema import Options
 from leaklab.errors import InputError, suggest
+from leaklab.pipeline.arguments import explain
 from leaklab.settings import Choice, Settings
+from leaklab.sources import import_named
 
 PROPERTY_GROUPS = ("property", "poison", "game")
+MEMBERSHIP_GROUPS = ("split", "shift", "policy", "report")
 GROUPS = (
     "dataset",
     "target",
     "adversary",
     "defense",
-    "split",
-    "shift",
     "shadows",
+    *MEMBERSHIP_GROUPS,
     *PROPERTY_GROUPS,
 )
 
@@ -106,13 +109,31 @@ class Builder:
             raise InputError("\n".join(self.problems))
 
 
+@contextmanager
+def _hydra() -> Iterator[None]:
+    """In a job, its own search path. Otherwise the packaged configs, whatever else runs Hydra."""
+    shared = GlobalHydra.instance()
+    if HydraConfig.initialized() and shared.hydra and "leaklab" in HydraConfig.get().help.app_name:
+        yield
+        return
+    other, shared.hydra = shared.hydra, None
+    try:
+        with hydra.initialize_config_module("leaklab.conf", version_base="1.3"):
+            yield
+    finally:
+        GlobalHydra.instance().hydra = other
+
+
+def compose(overrides: list[str]) -> DictConfig:
+    try:
+        with _hydra():
+            return hydra.compose("config", overrides)
+    except HydraException as error:
+        raise InputError(explain(error, overrides)) from error
+
+
 def _group_option(group: str, name: str, key: str) -> Any:
-    running = GlobalHydra.instance().is_initialized()
-    with (
-        nullcontext()
-        if running
-        else hydra.initialize_config_module("leaklab.conf", version_base="1.3")
-    ):
+    with _hydra():
         options = GlobalHydra.instance().config_loader().get_group_options(group)
         if name not in options:
             raise InputError(f"{key}={name} is not a {group}. {suggest(name, options)}")
@@ -120,13 +141,7 @@ def _group_option(group: str, name: str, key: str) -> Any:
 
 
 def _named_class(name: str, kind: type[S], key: str) -> type[S]:
-    module, _, attribute = str(name).rpartition(".")
-    try:
-        found = getattr(import_module(module), attribute)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"Cannot import {key}._target_={name}: {error}. Check the name and PYTHONPATH."
-        ) from error
+    found = import_named(str(name), f"{key}._target_")
     if not (isinstance(found, type) and issubclass(found, kind)):
         raise InputError(f"{key}._target_={name} must be a subclass of {kind.__name__}.")
     return found

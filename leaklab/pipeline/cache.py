@@ -56,8 +56,7 @@ class Cache:
         if not os.access(self.root, os.W_OK):
             raise InputError(f"Cannot write to the cache {self.root}. Set cache_dir.")
 
-    def lock(self, key: str) -> BaseFileLock:
-        """Held while a model is trained or dropped. The system frees it if its holder dies."""
+    def folder(self, key: str) -> Path:
         try:
             (self.root / key).mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
@@ -65,7 +64,11 @@ class Cache:
                 f"Cannot write to the cache {self.root}: {error.strerror}. Make room with "
                 "leaklab-cache, or set cache_dir."
             ) from error
-        return FileLock(self.root / key / "lock", mode=0o600)
+        return self.root / key
+
+    def lock(self, key: str) -> BaseFileLock:
+        """Held while a model is trained or dropped. The system frees it if its holder dies."""
+        return FileLock(self.folder(key) / "lock", mode=0o600)
 
     def mark_used(self, key: str) -> None:
         with suppress(OSError):

@@ -11,7 +11,13 @@ from omegaconf.errors import OmegaConfBaseException
 
 import leaklab.conf  # noqa: F401  (registers a resolver)
 from leaklab.errors import InputError, without_traceback
-from leaklab.pipeline.arguments import explain, override_value, smoothed
+from leaklab.pipeline.arguments import (
+    config_dirs,
+    explain,
+    override_value,
+    refuse_clashes,
+    smoothed,
+)
 
 
 @hydra.main(config_path="pkg://leaklab.conf", config_name="config", version_base="1.3")
@@ -25,6 +31,7 @@ def _job(config: DictConfig) -> None:
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and the message is ours to word.
     sys.argv[1:] = arguments = smoothed(sys.argv[1:])
+    refuse_clashes(config_dirs(arguments))
     try:
         _job()
     except Exception as error:

@@ -9,6 +9,7 @@ from leaklab.pipeline.output_folder import REPORT, RESULT, SCORES
 from leaklab.pipeline.wording import (
     COLUMNS,
     PROPERTY_COLUMNS,
+    achievement,
     headline,
     metric_name,
     notes,
@@ -17,7 +18,7 @@ from leaklab.pipeline.wording import (
 )
 
 
-def summary(result: Mapping[str, Any], folder: Path) -> str:
+def summary(result: Mapping[str, Any], folder: Path | None) -> str:
     attacks = result["attacks"]
     wanted = PROPERTY_COLUMNS if "property" in result else COLUMNS
     columns = [column for column in wanted if any(column in f for f in attacks.values())]
@@ -26,21 +27,16 @@ def summary(result: Mapping[str, Any], folder: Path) -> str:
         rows.append([name, *(with_interval(figures, column) for column in columns)])
         for control, own in figures.get("controls", {}).items():
             rows.append([f"  {control} control", *(with_interval(own, c) for c in columns)])
-    folder = shown(folder)
-    return "\n".join(
-        [
-            f"{title(result)}: {headline(result)}",
-            "",
-            *table(rows),
-            "",
-            "Brackets are 95% intervals.",
-            *notes(result),
-            "",
-            f"Report:  {folder / REPORT}",
-            f"Figures: {folder / RESULT}",
-            f"Scores:  {folder / SCORES}",
-        ]
-    )
+    lines = [f"{title(result)}: {headline(result)}", "", *table(rows), ""]
+    lines += ["Brackets are 95% intervals.", *notes(result)]
+    if verdict := result["verdict"]:
+        lines += ["", f"Verdict: {verdict}. {achievement(result)}"]
+        lines += [f"  {reason}" for reason in result["assessment"]["reasons"]]
+        lines += ["  A pass covers these attacks only."] * (verdict == "pass")
+    if folder:
+        files = {"Report: ": REPORT, "Figures:": RESULT, "Scores: ": SCORES}
+        lines += ["", *(f"{label} {shown(folder) / name}" for label, name in files.items())]
+    return "\n".join(lines)
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
@@ -33,6 +34,9 @@ class Outcome(Protocol):
     @property
     def trainings(self) -> Mapping[str, list[Training]]:
         """How the target and the shadows trained."""
+
+    def table(self) -> pd.DataFrame:
+        """The content of `scores.csv`."""
 
     def files(self, result: Mapping[str, Any]) -> Iterator[File]: ...
 

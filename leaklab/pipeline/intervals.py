@@ -62,7 +62,9 @@ def auc(members: np.ndarray, non_members: np.ndarray) -> Interval:
     return float(special.expit(centre - reach)), float(special.expit(centre + reach))
 
 
-def tpr_at_fpr(members: np.ndarray, non_members: np.ndarray, fpr: float) -> Interval:
+def tpr_at_fpr(
+    members: np.ndarray, non_members: np.ndarray, fpr: float, tail: float = TAIL
+) -> Interval:
     """
     Includes the sampling error of the threshold. Both arrays are sorted.
 
@@ -78,15 +80,14 @@ def tpr_at_fpr(members: np.ndarray, non_members: np.ndarray, fpr: float) -> Inte
     descending = np.concatenate([[np.inf], non_members[::-1], [-np.inf]])
     hits = len(members) - np.searchsorted(members, descending[k], side="right")
     misses = np.searchsorted(members, descending[k + 1], side="left")
-    return _mixed_lower(hits, len(members), weights), 1 - _mixed_lower(
-        misses, len(members), weights
-    )
+    low, missed = (_mixed_lower(own, len(members), weights, tail) for own in (hits, misses))
+    return low, 1 - missed
 
 
-def _mixed_lower(hits: np.ndarray, trials: int, weights: np.ndarray) -> float:
+def _mixed_lower(hits: np.ndarray, trials: int, weights: np.ndarray, tail: float) -> float:
     def excess(rate: float) -> float:
         below = special.betainc(np.maximum(hits, 1), trials - hits + 1, rate)
-        return float(weights @ np.where(hits > 0, below, 1)) - TAIL
+        return float(weights @ np.where(hits > 0, below, 1)) - tail
 
     return 0.0 if excess(0) >= 0 else optimize.brentq(excess, 0, 1, xtol=1e-9)
 

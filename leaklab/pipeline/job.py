@@ -1,13 +1,13 @@
 """One job: build it from its config, play its game, and write the files."""
 
 import platform
+import shlex
 import time
 import uuid
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
-from functools import cache
+from dataclasses import asdict, dataclass, field
+from functools import cache, partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import leaklab
@@ -23,15 +23,21 @@ from leaklab.data.worlds import Property
 from leaklab.defenses.defense import Defense
 from leaklab.errors import InputError
 from leaklab.hashing import digest
-from leaklab.models.recipe import Recipe, source_digest
-from leaklab.pipeline.build import GROUPS, PROPERTY_GROUPS, Builder
+from leaklab.models.recipe import Recipe
+from leaklab.models.supplied.base import Supplied
+from leaklab.pipeline.build import GROUPS, MEMBERSHIP_GROUPS, PROPERTY_GROUPS, Builder
 from leaklab.pipeline.cache import Cache
 from leaklab.pipeline.game import Match, Outcome
 from leaklab.pipeline.lab import CachedLab
 from leaklab.pipeline.membership.game import MembershipGame
+from leaklab.pipeline.membership.match import Rules
+from leaklab.pipeline.membership.risk import ReportSettings
+from leaklab.pipeline.membership.verdict import Policy
+from leaklab.pipeline.mlflow_models import load_mlflow_model
 from leaklab.pipeline.output_folder import RESULT, STAGES, OutputFolder
 from leaklab.pipeline.property.game import GameSettings, PropertyGame
 from leaklab.settings import Settings
+from leaklab.sources import package_digest, source_digest
 
 RESULT_FORMAT = 1
 _LIBRARIES = ("torch", "pytorch-lightning", "scikit-learn", "numpy")
@@ -44,6 +50,7 @@ class Job:
         values: The resolved config.
         names: The chosen option of each config group.
         overrides: What the user set.
+        live: Nodes that hold objects in memory, in place of those in `values`.
     """
 
     values: Mapping[str, Any]
@@ -51,38 +58,50 @@ class Job:
     names: Mapping[str, Any]
     overrides: Mapping[str, str]
     started: float
+    live: Mapping[str, Any] = field(default_factory=dict)
 
     def prepare(self) -> "Prepared":
         """Check everything that can be checked before training."""
-        values, options = self.values, self.options
+        values, options = {**self.values, **self.live}, self.options
         builder = Builder(options, values["target"])
         dataset = builder.build(Dataset, values["dataset"], "dataset")
-        game = self._game(builder)
+        game = self._game(builder, values)
         builder.finish()
         lab = CachedLab(Cache(options.cache_folder))
         match = game.prepare(dataset, options.data_folder, lab)
-        code = [_package_digest(), _versions(), *map(source_digest, builder.classes)]
+        code = [package_digest(), _versions(), *map(source_digest, builder.classes)]
         return Prepared(self, match, lab, match.inputs and digest(match.inputs, code))
 
-    def _game(self, builder: Builder) -> MembershipGame | PropertyGame:
-        values = self.values
+    def _game(self, builder: Builder, values: Mapping[str, Any]) -> MembershipGame | PropertyGame:
         attacks: Any = builder.build_each(Settings, values.get("adversary", {}), "adversary")
+        target: Any = builder.build(Settings, values["target"], "target")
+        if not isinstance(target, Recipe | Supplied | None):
+            raise InputError("target._target_ must be a subclass of Recipe or of Supplied.")
         common: dict[str, Any] = {
-            "recipe": builder.build(Recipe, values["target"], "target"),
             "attacks": attacks,
             "defenses": list(builder.build_each(Defense, values["defense"], "defense").values()),
             "shadows": builder.build(ShadowSettings, values["shadows"], "shadows"),
             "seed": self.options.seed,
         }
-        if not _plays_for_a_property(attacks, values):
+        for_property = _plays_for_a_property(attacks, values)
+        if self.options.gate and (for_property or not values["policy"]):
+            raise InputError("gate=true needs a membership audit with a policy. Unset gate.")
+        if not for_property:
+            policy = builder.build(Policy, values["policy"], "policy") if values["policy"] else None
             return MembershipGame(
+                target=target,  # type: ignore[arg-type]
                 splitter=builder.build(Splitter, values["split"], "split"),
                 shift=builder.build(Shift, values["shift"], "shift"),
-                skip_unfit=self.overrides.get("adversary", "default") == "default",
+                rules=Rules(policy, builder.build(ReportSettings, values["report"], "report")),
+                default_attacks=self.overrides.get("adversary", "default") == "default",
+                load_mlflow=partial(load_mlflow_model, self.options.tracking),
                 **common,
             )
+        if isinstance(target, Supplied):
+            raise InputError("The property game trains its own targets. Use target=snap_2nn.")
         given = {key: value for key, value in values["property"].items() if value is not None}
         return PropertyGame(
+            recipe=target,  # type: ignore[arg-type]
             property=builder.build(Property, given, "property"),
             poison=builder.build(PoisonSettings, values["poison"], "poison"),
             settings=builder.build(GameSettings, values["game"], "game"),
@@ -91,8 +110,8 @@ class Job:
 
     @property
     def config(self) -> dict[str, Any]:
-        keys = ("seed", "precision", "keep_features", *GROUPS)
-        unused = ("split", "shift") if self.values["property"]["where"] else PROPERTY_GROUPS
+        keys = ("seed", "precision", "keep_features", "gate", *GROUPS)
+        unused = MEMBERSHIP_GROUPS if self.values["property"]["where"] else PROPERTY_GROUPS
         return {key: self.values[key] for key in keys if key in self.values and key not in unused}
 
 
@@ -116,6 +135,9 @@ class Prepared:
             "names": {**job.names, "adversary": ",".join(outcome.figures["attacks"])},
             "config": job.config,
             "overrides": dict(job.overrides),
+            "command": None
+            if job.live
+            else shlex.join(["leaklab", *map("=".join, job.overrides.items())]),
             "inputs": self.inputs,
             "versions": _versions(),
             "started": job.started,
@@ -169,9 +191,3 @@ def write_files(result: Mapping[str, Any], outcome: Outcome, folder: OutputFolde
 def _versions() -> dict[str, str]:
     own = {"leaklab": leaklab.__version__, "python": platform.python_version()}
     return own | {name: version(name) for name in _LIBRARIES}
-
-
-@cache
-def _package_digest() -> str:
-    files = sorted(Path(leaklab.__file__).parent.rglob("*.py"))
-    return digest([file.read_text(encoding="utf-8") for file in files])

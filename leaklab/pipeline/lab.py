@@ -20,6 +20,7 @@ from leaklab.models.recipe import Model, Recipe
 from leaklab.models.signals import Signals
 from leaklab.models.target import Access
 from leaklab.pipeline.cache import FORMAT, Cache, Training
+from leaklab.pipeline.memory import check_memory
 from leaklab.pipeline.orders import Order, fulfil
 
 MAX_ANSWER_VALUES = 2**31
@@ -52,7 +53,12 @@ class CachedLab:
 
         The first pass leaves out what other jobs are training, and the second waits for them.
         """
-        start, orders = time.perf_counter(), self._orders(requests)
+        start = time.perf_counter()
+        for request in requests:
+            _check_size(request)
+        if not self.used:
+            check_memory(requests)
+        orders = self._orders(requests)
         for wait in (False, True):
             if orders := [order for order in orders if not order.is_done(self.cache)]:
                 self._fulfil(orders, wait)
@@ -111,7 +117,6 @@ class CachedLab:
     def _orders(self, requests: Sequence[Request]) -> list[Order]:
         orders: dict[str, Order] = {}
         for request in requests:
-            _check_size(request)
             family, queries = self._family(request), request.queries
             for key, plan in zip(self.keys(request), request.plans, strict=True):
                 new = Order(key, family, request.recipe.trained, request.records, plan)

@@ -47,6 +47,20 @@ class Roc:
         return Roc(np.append(self.fpr[points], 1), np.append(self.tpr[points], 1))
 
 
+def tpr_figure(
+    name: str,
+    members: np.ndarray,
+    non_members: np.ndarray,
+    fpr: float,
+    tail: float = intervals.TAIL,
+) -> Figures:
+    """Both arrays are sorted. With under 1 / `fpr` non-members there is no figure."""
+    if (allowed := int(round(len(non_members) * fpr, 9))) < 1:
+        return figure(name, None, None)
+    value = (members > non_members[-1 - allowed]).mean()
+    return figure(name, value, intervals.tpr_at_fpr(members, non_members, fpr, tail))
+
+
 def ranking_figures(scores: np.ndarray, is_member: np.ndarray) -> Figures:
     members, non_members = np.sort(scores[is_member]), np.sort(scores[~is_member])
     roc = Roc.of(scores, is_member)
@@ -54,11 +68,9 @@ def ranking_figures(scores: np.ndarray, is_member: np.ndarray) -> Figures:
     figures = figure("auc", auc(roc.fpr, roc.tpr), intervals.auc(members, non_members))
     for fpr in FPRS:
         name, expected = f"tpr_at_fpr_{fpr}", round(len(non_members) * fpr, 9)
-        if expected < 1:
-            figures |= figure(name, None, None)
-        else:
+        figures |= tpr_figure(name, members, non_members, fpr)
+        if expected >= 1:
             point = roc.point_at(fpr)
-            figures |= figure(name, roc.tpr[point], intervals.tpr_at_fpr(members, non_members, fpr))
             figures |= {
                 f"{name}_realised_fpr": float(roc.fpr[point]),
                 f"{name}_true_positives": round(roc.tpr[point] * len(members)),

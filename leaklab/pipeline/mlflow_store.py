@@ -29,7 +29,9 @@ def _create_database(database: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, "mlflow.db")
         MlflowClient(f"{SQLITE}{draft}").search_experiments(max_results=1)
-        Path(shutil.copy(draft, f"{database}.new")).replace(database)
+        finished = Path(shutil.copy(draft, f"{database}.new"))
+    # Programs other than leaklab do not take its lock.
+    finished.unlink() if database.exists() else finished.replace(database)
 
 
 def _connect(uri: str, name: str, artifacts: str | None) -> tuple[Any, str]:

@@ -19,6 +19,8 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals["with_interval"] = wording.with_interval
+    environment.globals["achievement"] = wording.achievement
+    environment.filters["percent"] = wording.percent
     environment.globals["headline"] = wording.headline
     environment.globals["metric_name"] = wording.metric_name
     environment.filters["thousands"] = "{:,}".format

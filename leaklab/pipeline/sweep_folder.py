@@ -14,7 +14,7 @@ SWEEP = "sweep.json"
 SUMMARY_TABLE = "summary.csv"
 SUMMARY_PAGE = "summary.html"
 
-GATE_STATUS = {"fail": 3, "inconclusive": 4}
+GATE_STATUS = {"pass": 0, "fail": 3, "inconclusive": 4}
 
 State = Literal["finished", "failed", "killed", "running", "not started"]
 
@@ -44,7 +44,8 @@ class Job:
 
 
 def gate_status(result: Any) -> int:
-    return GATE_STATUS.get(result["verdict"], 0) if result["config"].get("gate") else 0
+    """A gate opens for a pass alone."""
+    return GATE_STATUS.get(result["verdict"], 4) if result["config"]["gate"] else 0
 
 
 def read_json(path: Path) -> dict[str, Any] | None:

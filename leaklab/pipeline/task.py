@@ -18,11 +18,12 @@ from omegaconf import DictConfig
 from leaklab.conf.schema import Tracking
 from leaklab.errors import LeaklabError
 from leaklab.pipeline import console
-from leaklab.pipeline.arguments import settings_given
+from leaklab.pipeline.arguments import refuse_clashes, settings_given
 from leaklab.pipeline.build import read_options, resolve
 from leaklab.pipeline.output_folder import FAILURE, JOB, RESULT, OutputFolder
 from leaklab.pipeline.sweep_folder import SWEEP, gate_status, read_json
 from leaklab.pipeline.tracking import is_unsafe_here, remembered, tracker, upload
+from leaklab.sources import allow_imports_from
 
 
 def run_task(config: DictConfig) -> None:
@@ -71,6 +72,11 @@ class _Task:
         earlier = self._earlier_result()
         if earlier is None:
             self.folder.retire_results(sys.argv[1:])
+        sources = self.hydra.runtime.config_sources
+        own = [Path(s.path) for s in sources if s.schema == "file" and s.provider != "main"]
+        refuse_clashes(own)
+        for folder in own:
+            allow_imports_from(folder)
         values = resolve(self.config)
         options = read_options(values)
         if not self.in_sweep:

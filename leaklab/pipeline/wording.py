@@ -36,6 +36,22 @@ def title(result: Mapping[str, Any]) -> str:
     return f"{names['target']}{defense} on {result['data']['name']}"
 
 
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def achievement(result: Mapping[str, Any]) -> str:
+    """One plain sentence on what the strongest attack achieves."""
+    found, fpr = result["assessment"], percent(result["config"]["policy"]["fpr"])
+    if found["tpr"] is None:
+        return f"There are too few non-members to measure a false-alarm rate as low as {fpr}."
+    value, low, high = (percent(found[key]) for key in ("tpr", "tpr_low", "tpr_high"))
+    return (
+        f"An attacker can pick out {value} of the training records ({low} to {high}, with "
+        f"{found['strongest']}) while wrongly accusing {fpr} of the others."
+    )
+
+
 def headline(result: Mapping[str, Any]) -> str:
     """The setting of the game, and how good the target is."""
     data, target = result["data"], result["target"]

@@ -39,6 +39,7 @@ VARIANTS = NODES | {
     "ml_leaks_3 entropy": NODES["ml_leaks_3"] | {"statistic": "entropy", "probes": "marginals"},
     "gp_mia": NODES["gp_mia"] | {"known_share": 0.5, "steps": 40},
     "gp_mia shadow": NODES["gp_mia"] | {"mode": "shadow", "steps": 40},
+    "quantile": NODES["quantile"] | {"fpr": 0.1},
     "lira offline": NODES["lira"] | {"mode": "offline"},
     "lira per record": NODES["lira"] | {"variance": "per_record"},
     "rmia offline": NODES["rmia"] | {"mode": "offline"},

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leaklab.data.cells import type_columns
-from leaklab.data.user_file import UserFile
+from leaklab.data.user_table import UserFile
 from leaklab.errors import InputError
 from tests.helpers import people
 

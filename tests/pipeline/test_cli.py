@@ -16,7 +16,11 @@ ROLES = ("dataset.member=in_train", "dataset.id=person")
 def test_the_default_audit_writes_what_it_promises(leaklab):
     run = leaklab()
     result, scores = run.result, run.scores
-    assert (result["format"], result["verdict"], result["models_trained"]) == (1, None, 17)
+    assert (result["format"], result["verdict"], result["models_trained"]) == (
+        1,
+        "inconclusive",
+        17,
+    )
     assert list(scores) == ["id", "is_member", "loss", "lira", "rmia"]
     assert result["target"]["train_accuracy"] > result["target"]["test_accuracy"] > 0.9
     for name, figures in result["attacks"].items():
@@ -59,7 +63,9 @@ def test_users_text_stays_text_and_records_stay_out_of_the_report(leaklab):
     report = (run.folder / "report.html").read_text()
     assert "<script>" not in report
     assert "&lt;script&gt;é (1).csv" in report
-    for text in (report, run.out, str(run.result)):
+    assert "secret" in report
+    assert "oslo" not in report.lower()
+    for text in ((run.folder / "report_without_ids.html").read_text(), run.out, str(run.result)):
         assert "secret" not in text
         assert "oslo" not in text.lower()
 
@@ -96,7 +102,8 @@ def test_a_model_that_learned_nothing_is_flagged(leaklab):
         ("shadows.count=1000000", "less than or equal to 1024"),
         ("split.members=5000", "Lower split.members"),
         ("split.members=800 adversary=ml_leaks_1", "needs 850 auxiliary records"),
-        ("dataset=file", "Add dataset.label=… dataset.path=…"),
+        ("dataset=file", "Add dataset.path=…"),
+        ("dataset=file dataset.path=people.csv", "Add dataset.label=…"),
         ("dataset=file dataset.path=peple.csv dataset.label=x", "Did you mean 'people.csv'?"),
         ("dataset=file dataset.path=people.csv dataset.label=incom", "Did you mean 'income'?"),
         (" ".join([*FILE, "target=cnn"]), "Use target=mlp"),

@@ -63,6 +63,8 @@ def test_a_remote_store_gets_records_only_on_request(leaklab, ui):
         client, (run,) = runs(server, f"remote {records}")
         assert "report.html" in artifacts(client, run)
         assert ("scores.csv" in artifacts(client, run)) == records
+        report = Path(client.download_artifacts(run.info.run_id, "report.html", ".")).read_text()
+        assert ("most exposed" in report) == records
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")

@@ -53,6 +53,15 @@ class Disclosure:
 class MembershipAttack(Settings, ABC):
     needs: ClassVar[Access] = Access.PROBABILITIES
 
+    @property
+    def is_strong(self) -> bool:
+        """Whether it calibrates each record on shadows with and without it. A pass needs one."""
+        return False
+
+    def reads(self, view: AttackerView) -> Access:
+        """What it needs, and what it uses besides where the target offers it."""
+        return self.needs
+
     def disclosure(self, view: AttackerView) -> Disclosure:
         return Disclosure()
 

@@ -87,6 +87,9 @@ class GpMia(MembershipAttack):
     steps: int = Field(150, ge=1, le=100_000)
     memory_mb: int = Field(256, ge=1)
 
+    def reads(self, view: AttackerView) -> Access:
+        return view.target.offers if self._white_box(view) or self.judge_auxiliary else self.needs
+
     def disclosure(self, view: AttackerView) -> Disclosure:
         return Disclosure(self.known_share if self.mode == "audit" else 0, self.group_size)
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from leaklab.attacks.membership.attack import MembershipAttack, Scores
-from leaklab.attacks.membership.shadows import masked_mean, masked_median
+from leaklab.attacks.membership.shadows import finite, masked_mean, masked_median
 from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.models.lab import Request
@@ -32,6 +32,10 @@ class Lira(MembershipAttack):
     mode: Literal["online", "offline"] = "online"
     variance: Literal["auto", "pooled", "per_record"] = "auto"
 
+    @property
+    def is_strong(self) -> bool:
+        return self.mode == "online"
+
     def requests(self, view: AttackerView) -> list[Request]:
         return [view.calibration_request()]
 
@@ -42,7 +46,7 @@ class Lira(MembershipAttack):
         chosen: dict[str, float | str]
         if Access.LOSSES in view.target.offers:
             margins = [view.signals.margin, shadows.signals.margin[:, shadows.candidates]]
-            signals = _finite(np.vstack(margins))
+            signals = finite(np.vstack(margins))
             rarer_side = min(is_in.sum(axis=0).mean(), (~is_in).sum(axis=0).mean())
             few = 2 * rarer_side < _PER_RECORD_FROM
             pooled = self.variance == "pooled" or (self.variance == "auto" and few)
@@ -105,14 +109,3 @@ def _gaussian(
         return centre, float(np.sqrt(common))
     own = np.where(freedom > 0, squares / np.maximum(freedom, 1), common)
     return centre, np.sqrt(np.maximum(own, _MIN_SHARE_OF_POOLED * common))
-
-
-def _finite(margins: np.ndarray) -> np.ndarray:
-    """
-    Put exact zeros and ones just beyond the most extreme other answer.
-
-    A forest's answers move in steps of one tree. A fixed floor would turn the last step into a
-    leap that swamps the Gaussians.
-    """
-    edge = np.abs(margins[np.isfinite(margins)]).max(initial=0) + np.log(2)
-    return np.clip(margins, -edge, edge)

@@ -32,6 +32,10 @@ class Rmia(MembershipAttack):
     gamma: PositiveFloat = 1.0
     a: float | None = Field(None, ge=0, le=1)
 
+    @property
+    def is_strong(self) -> bool:
+        return self.mode == "online"
+
     def requests(self, view: AttackerView) -> list[Request]:
         return [view.calibration_request()]
 

@@ -89,3 +89,14 @@ def masked_median(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     ranked = np.sort(np.where(mask, values, np.inf), axis=0)
     count, records = mask.sum(axis=0), np.arange(values.shape[1])
     return (ranked[(count - 1) // 2, records] + ranked[count // 2, records]) / 2
+
+
+def finite(margins: np.ndarray) -> np.ndarray:
+    """
+    Put exact zeros and ones just beyond the most extreme other answer.
+
+    A forest's answers move in steps of one tree. A fixed floor would turn the last step into a
+    leap that swamps the Gaussians.
+    """
+    edge = np.abs(margins[np.isfinite(margins)]).max(initial=0) + np.log(2)
+    return np.clip(margins, -edge, edge)

@@ -38,6 +38,7 @@ class AttackerView:
         records: The shuffled candidates, then the auxiliary records.
         training_size: How many rows the target trained on, but not which.
         recipe: How the attacker trains shadows.
+        population: The most auxiliary records that the target is asked about.
         defend: Adds to another recipe those of the target's defenses that it can take.
         load: Reads a data set of the attacker's own.
         known: Given only to an attack whose `disclosure` asks for it, as is `grouping`.
@@ -52,6 +53,7 @@ class AttackerView:
     lab: Lab
     shadows: ShadowSettings
     seed: int
+    population: int = MAX_POPULATION
     defend: Callable[[Recipe], Recipe] = lambda recipe: recipe
     load: Callable[[Dataset], Data] = lambda dataset: dataset.load(Path())
     known: Known | None = None
@@ -82,8 +84,7 @@ class AttackerView:
     @cached_property
     def queries(self) -> Records:
         """What all attacks ask about: the candidates and, where queries are cheap, a population."""
-        population = 0 if self.records.kind == "tokens" else MAX_POPULATION
-        return self.records[: self.candidate_count + population]
+        return self.records[: self.candidate_count + self.population]
 
     @cached_property
     def answers(self) -> Signals:

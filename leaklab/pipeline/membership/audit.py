@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ import pandas as pd
 
 from leaklab.attacks.membership.attack import Scores
 from leaklab.pipeline import wording
+from leaklab.pipeline.bounds import roc_band
 from leaklab.pipeline.cache import Training
 from leaklab.pipeline.game import File
 from leaklab.pipeline.membership import charts
+from leaklab.pipeline.membership.risk import most_exposed
 from leaklab.pipeline.metrics import Figures, Roc
-from leaklab.pipeline.output_folder import FEATURES, REPORT, SCORES, STAGES
+from leaklab.pipeline.output_folder import FEATURES, REPORT, SCORES, SHAREABLE_REPORT, STAGES
 from leaklab.pipeline.pages import render_page
 from leaklab.pipeline.spreadsheet import to_csv
 
@@ -63,13 +66,21 @@ class Audit:
         if result["config"]["keep_features"] and features:
             yield File(FEATURES, to_csv(pd.concat(features)), private=True)
         yield File(SCORES, to_csv(self.table()), private=True)
-        page = render_page(
+        best = result.get("assessment", {}).get("strongest") or next(iter(self.guesses))
+        scores, rows = self.guesses[best].values, self.examples[best]
+        band = roc_band(*(scores[rows][self.is_member[rows] == side] for side in (True, False)))
+        page = partial(
+            render_page,
             "membership.html",
             result=result,
             title=wording.title(result),
             notes=wording.notes(result),
-            roc=charts.roc_chart(curves, result["data"]["non_members"]),
+            roc=charts.roc_chart(curves, best, band, result["config"]["policy"]),
             histograms=histograms,
             calibrated=calibrated,
         )
-        yield File(REPORT, page)
+        exposed = most_exposed(
+            self.ids, scores, self.is_member, result["config"]["report"]["records"]
+        )
+        yield File(REPORT, page(exposed=exposed), private=True)
+        yield File(SHAREABLE_REPORT, page(exposed=[]))

@@ -1,6 +1,6 @@
 """The figures of a membership report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from markupsafe import Markup
@@ -16,13 +16,22 @@ _POINTS = 400
 
 
 @styled()
-def roc_chart(curves: Mapping[str, Roc], non_members: int) -> Markup:
+def roc_chart(
+    curves: Mapping[str, Roc], banded: str, band: Sequence[np.ndarray], policy: Mapping[str, float]
+) -> Markup:
     figure = Figure(figsize=(6.4, 4.4))
     axes = figure.add_axes((0.11, 0.11, 0.64, 0.86), xscale="log", yscale="log")
-    ticks = 10.0 ** np.arange(-max(2, int(np.ceil(np.log10(non_members)))), 1)
+    ticks = 10.0 ** np.arange(-max(2, int(np.ceil(-np.log10(10 * band[0][0]) - 1e-9))), 1)
     for name, roc in curves.items():
         rates = np.maximum([roc.fpr, roc.tpr], ticks[0] / 10)
-        axes.step(*rates, where="post", label=name)
+        (line,) = axes.step(*rates, where="post", label=name)
+        if name == banded:
+            fpr, low, high = np.maximum(band, ticks[0] / 10)
+            axes.fill_between(
+                fpr, low, high, color=line.get_color(), alpha=0.15, label="its 95% band"
+            )
+    if policy:
+        axes.plot(policy["fpr"], policy["max_tpr"], "kx", label="the limit")
     axes.plot(ticks, ticks, color="#888", linestyle="--", linewidth=1, label="chance")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(ticks, [f"{100 * tick:g}%" for tick in ticks])

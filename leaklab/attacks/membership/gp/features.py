@@ -13,8 +13,7 @@ from leaklab.attacks.membership.gp import ntk
 from leaklab.attacks.membership.gp.factored import Factored
 from leaklab.attacks.membership.gp.gradients import Gradients
 from leaklab.attacks.membership.gp.mapped import Mapped
-from leaklab.data.records import Records
-from leaklab.models.language import PADDING
+from leaklab.data.records import PADDING, Records
 from leaklab.models.signals import Signals
 from leaklab.models.torch_model import TorchModel
 

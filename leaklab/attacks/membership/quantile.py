@@ -1,0 +1,69 @@
+"""Membership by quantile regression (Bertran et al., 2023), which needs no shadows."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from leaklab.attacks.membership.attack import Disclosure, MembershipAttack, Scores
+from leaklab.attacks.membership.shadows import finite
+from leaklab.attacks.membership.view import AttackerView
+from leaklab.data.compact import compact
+from leaklab.errors import UnmetNeedError
+from leaklab.models.target import Access
+
+_LEAST, _PLENTY, _MOST = 20, 200, 20_000
+
+
+class Quantile(MembershipAttack):
+    """
+    Boosted trees learn from known non-members the mean and deviation of φ for each input and
+    label. The score is φ in those deviations above that mean, and `fpr` sets the threshold.
+
+    Without auxiliary records it learns from candidates that are declared to it.
+    """
+
+    needs = Access.LOSSES
+
+    fpr: float = Field(0.05, gt=0, lt=1)
+
+    def disclosure(self, view: AttackerView) -> Disclosure:
+        return Disclosure(0 if len(view.queries) - view.candidate_count >= _PLENTY else 0.5)
+
+    def requests(self, view: AttackerView) -> list[Any]:
+        non_members = view.candidate_count - view.training_size
+        if self.disclosure(view).known_share and non_members < 2 * _LEAST:
+            raise UnmetNeedError(f"it needs {2 * _LEAST} non-members to learn from. Add more rows.")
+        return []
+
+    def score(self, view: AttackerView) -> Scores:
+        if self not in view.memo:
+            view.memo[self] = compact(view.queries), finite(view.answers.margin)
+        features, signal = view.memo[self]
+        count = view.candidate_count
+        known = (
+            view.known.rows[~view.known.is_member] if view.known else np.arange(count, len(signal))
+        )
+        known = view.generator("quantile").permutation(known)[:_MOST]
+        # Each part is judged by models that it did not train.
+        for_mean, for_spread, for_cut = np.split(
+            known, [len(known) * 6 // 10, len(known) * 9 // 10]
+        )
+        residual = signal - _boosted(features, for_mean, signal[for_mean], "squared_error")
+        size = np.abs(residual[for_spread]) + 1e-9
+        scores = residual / np.maximum(
+            _boosted(features, for_spread, size, "gamma"), size.mean() / 20
+        )
+        threshold = float(np.quantile(scores[for_cut], 1 - self.fpr))
+        return Scores(scores[:count], scores[:count] > threshold, {"threshold": threshold})
+
+
+def _boosted(features: np.ndarray, rows: np.ndarray, values: np.ndarray, loss: str) -> np.ndarray:
+    """Fitted on `rows`, stopping on held-out loss, and applied to all."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    used = ~np.isnan(features[rows]).all(axis=0)
+    model = HistGradientBoostingRegressor(
+        loss, max_leaf_nodes=15, max_bins=63, early_stopping=len(rows) > 50, random_state=0
+    )
+    return model.fit(features[rows][:, used], values).predict(features[:, used])

@@ -1,0 +1,3 @@
+quantile:
+  _target_: leaklab.attacks.membership.quantile.Quantile
+  fpr: 0.05

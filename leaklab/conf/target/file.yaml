@@ -1,0 +1,17 @@
+_target_: leaklab.models.supplied.own_model.ModelFile
+path: ??? # .joblib, .pkl, .skops, .onnx, .pt, .ckpt, .safetensors, runs:/… or models:/…
+trusted: false # allow formats that run code
+classes: null # the class of each output, if the model does not name them
+output: auto # or logits, probabilities, labels
+training_size: null # if it was trained on more rows than the table marks
+stand_in: null # the shadows' recipe, such as forest, in place of its own
+module: null # for torch weights: models.Net
+arguments: null # {width: 64}
+train_function: null # models.train; or the settings below
+training:
+  epochs: null
+  batch_size: null
+  lr: null
+  weight_decay: null
+  optimizer: null # adam, adamw or sgd
+  momentum: null

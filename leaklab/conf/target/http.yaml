@@ -1,0 +1,13 @@
+_target_: leaklab.models.supplied.endpoint.Endpoint
+url: ???
+protocol: mlflow # or json
+version: null # set it, and answers are saved
+batch_size: 256
+timeout: 30
+retries: 4
+budget: null # rows
+token_env: LEAKLAB_TOKEN
+classes: null # the class of each output, if the model does not name them
+output: auto # or logits, probabilities, labels
+training_size: null # if it was trained on more rows than the table marks
+stand_in: null # the shadows' recipe, such as forest, in place of its own

@@ -1,0 +1,10 @@
+_target_: leaklab.models.supplied.hugging_face.HuggingFace
+name: ??? # on the hub, or a folder
+revision: main
+trusted: false # allow pickled weights
+max_length: 128
+batch_size: 16
+classes: null # the class of each output, if the model does not name them
+output: auto # or logits, probabilities, labels
+training_size: null # if it was trained on more rows than the table marks
+stand_in: null # the shadows' recipe, such as forest, in place of its own

@@ -1,0 +1,30 @@
+"""A column of free text as records."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from leaklab.data.records import PADDING, Records
+from leaklab.errors import InputError
+
+_WORD = r"\w+|[^\w\s]"
+_LENGTH, _VOCABULARY = 128, 8000
+
+
+def text_records(
+    ids: np.ndarray, texts: pd.Series, labels: np.ndarray | None, classes: tuple[str, ...]
+) -> Records:
+    """With labels, TF-IDF. Without, each text's first 128 words, for a language model."""
+    if not texts.str.contains(r"\S").any():
+        raise InputError(f"Column '{texts.name}' is empty. Set dataset.text to the text column.")
+    if labels is not None:
+        weights = TfidfVectorizer(token_pattern=_WORD, dtype=np.float32).fit_transform(texts)
+        return Records(ids, sparse.csr_array(weights).sorted_indices(), labels, classes)
+    words = texts.reset_index(drop=True).astype(object).str.lower().str.findall(_WORD)
+    words = words.str[:_LENGTH].explode().dropna()
+    counts = words.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    common, places = counts.index[: _VOCABULARY - 1], words.groupby(level=0).cumcount()
+    tokens = np.full((len(texts), max(2, places.max() + 1)), PADDING)
+    tokens[words.index, places] = common.get_indexer(words) % (len(common) + 1)
+    return Records(ids, tokens, np.zeros(len(texts), int), (*common, "<rare>"), kind="tokens")

@@ -1,0 +1,152 @@
+"""From a model's answers, in whatever form and class order, to logits over the data's classes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+from leaklab.data.roles import class_keys
+from leaklab.errors import InputError
+from leaklab.models.supplied.base import Answer, Output, Reading
+
+_SLACK = 1e-4
+_SUM_SLACK = 0.05
+_BETTER_ORDER = 0.1
+
+
+def positions(names: Sequence[Any], classes: Sequence[str]) -> np.ndarray:
+    """Each name's place in `classes`, or -1."""
+    known = {key: place for place, key in enumerate(class_keys(pd.Series(classes, dtype=object)))}
+    keys = class_keys(pd.Series([str(name) for name in names], dtype=object))
+    return np.array([known.get(key, -1) for key in keys], int)
+
+
+def read(
+    answer: Answer, classes: tuple[str, ...], order: Sequence[str] | None, output: Output
+) -> Reading:
+    """Unnamed outputs follow `order`, or else the sorted classes, as scikit-learn numbers them."""
+    output = answer.output if output == "auto" else output
+    output = _recognised(answer.values, classes) if output == "auto" else output
+    if output == "labels":
+        return Reading(output, _label_columns(answer, classes, order), classes)
+    width = max(2, answer.values.reshape(len(answer.values), -1).shape[1])
+    names = answer.names if order is None else order
+    if order is None and (names is None or _numbers_the_classes(names, classes)):
+        own = pd.to_numeric(pd.Series(classes), errors="coerce")
+        numbered = len(classes) != width and own.isin(range(width)).all()
+        names = list(range(width)) if numbered else _sorted(classes)
+    assert names is not None
+    columns = positions(names, classes)
+    found = columns[columns >= 0]
+    if len(names) != width or len(found) < 2 or len(set(found)) < len(found):
+        raise InputError(
+            f"The model has {width} outputs{_listing(answer.names)}, which do not fit the data's "
+            f"classes{_listing(classes)}. Give each output's class: 'target.classes=[a,b,…]'."
+        )
+    extra = tuple(str(name) for name, column in zip(names, columns, strict=True) if column < 0)
+    columns[columns < 0] = len(classes) + np.arange(len(extra))
+    return Reading(output, columns, classes + extra)
+
+
+def to_logits(answer: Answer, reading: Reading) -> np.ndarray:
+    """A class that the model lacks has probability zero."""
+    count = len(answer.values)
+    logits = np.full((count, len(reading.classes)), -np.inf)
+    if reading.output == "labels":
+        codes, said = pd.factorize(answer.values.ravel())
+        places = (
+            reading.columns[said.astype(int)]
+            if len(reading.columns)
+            else positions(said, reading.classes)
+        )
+        if (places < 0).any() or (codes < 0).any():
+            raise InputError("The model answers with a class that the data lacks. Check the label.")
+        logits[np.arange(count), places[codes]] = 0
+        return logits
+    values = answer.values.reshape(count, -1).astype(np.float64)
+    single = values.shape[1] == 1
+    if reading.output == "logits":
+        values = np.hstack([np.zeros_like(values), values]) if single else values
+    elif _in_unit_range(values):
+        with np.errstate(divide="ignore"):
+            values = np.log((np.hstack([1 - values, values]) if single else values).clip(0))
+    else:
+        raise InputError("The model's answers are not all in [0, 1]. Set target.output=logits.")
+    if not np.isfinite(values.max(axis=1)).all():
+        raise InputError(
+            f"The model gives no finite answer for {(~np.isfinite(values.max(axis=1))).sum():,} "
+            "rows. Look for missing or extreme values in them."
+        )
+    logits[:, reading.columns] = values
+    return logits
+
+
+def check_order(logits: np.ndarray, labels: np.ndarray, reading: Reading) -> None:
+    """On members. With its classes mixed up, the leakiest model would look safe."""
+    size = len(reading.classes)
+    confusion = np.bincount(logits.argmax(axis=1) * size + labels, minlength=size**2).reshape(
+        size, -1
+    )
+    said, meant = linear_sum_assignment(confusion + 0.5 * np.eye(size), maximize=True)
+    now, best = np.trace(confusion) / len(labels), confusion[said, meant].sum() / len(labels)
+    if best > max(0.5, now + _BETTER_ORDER + 2 / len(labels) ** 0.5):
+        columns = reading.columns if len(reading.columns) else np.arange(size)
+        order = ",".join(f'"{reading.classes[meant[column]]}"' for column in columns)
+        raise InputError(
+            f"The model is right on {now:.0%} of its members, but would be on {best:.0%} if its "
+            f"classes were in another order. If they are, add 'target.classes=[{order}]'."
+        )
+
+
+def _in_unit_range(values: np.ndarray) -> bool:
+    return not ((values < -_SLACK) | (values > 1 + _SLACK)).any()
+
+
+def _recognised(values: np.ndarray, classes: tuple[str, ...]) -> Output:
+    if values.dtype.kind != "f" and values.size == len(values):
+        return "labels"
+    if values.dtype.kind not in "fiu":
+        raise InputError("The model's answers are neither numbers nor one label per row.")
+    if values.size == len(values):
+        if (values % 1 == 0).all():
+            return "labels"
+        return "probabilities" if _in_unit_range(values) else "logits"
+    if not _in_unit_range(values):
+        return "logits"
+    if (np.abs(values.sum(axis=1) - 1) > _SUM_SLACK).mean() > 0.01:
+        raise InputError(
+            "The model's answers lie in [0, 1] but do not sum to 1. Check that no class is "
+            "missing, or set target.output=probabilities or target.output=logits."
+        )
+    return "probabilities"
+
+
+def _label_columns(
+    answer: Answer, classes: tuple[str, ...], order: Sequence[str] | None
+) -> np.ndarray:
+    """Empty where the labels are names, and otherwise the class of each number."""
+    said = pd.unique(answer.values.ravel())
+    counted = said.dtype.kind in "iuf" and np.isin(said, np.arange(len(order or classes))).all()
+    if counted and (order or (positions(said, classes) < 0).any()):
+        return positions(order or _sorted(classes), classes)
+    return np.zeros(0, int)
+
+
+def _numbers_the_classes(names: Sequence[Any], classes: tuple[str, ...]) -> bool:
+    """Whether the model knows its classes only as 0, 1, 2, … or as False and True."""
+    plain = [str(name).lower().removeprefix("label_").removesuffix(".0") for name in names]
+    counted = plain in ([str(i) for i in range(len(names))], ["false", "true"])
+    return counted and len(names) == len(classes) and bool((positions(names, classes) < 0).any())
+
+
+def _sorted(classes: tuple[str, ...]) -> list[str]:
+    numeric = pd.to_numeric(pd.Series(classes), errors="coerce").notna().all()
+    return list(classes) if numeric else sorted(classes)
+
+
+def _listing(names: Sequence[Any] | None) -> str:
+    return (
+        "" if names is None else f" ({', '.join(map(str, names[:10]))}{', …' * (len(names) > 10)})"
+    )

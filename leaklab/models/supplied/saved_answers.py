@@ -1,0 +1,97 @@
+"""Paying for each row once, within a budget, and never meeting another model's answers."""
+
+import json
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from leaklab.errors import InputError
+from leaklab.files import write_atomically
+from leaklab.hashing import digest
+
+_SAMPLE = 32
+
+
+@dataclass(eq=False)
+class SavedAnswers:
+    """Answers are kept under digests of their rows, so the folder holds no record."""
+
+    folder: Path | None
+    post: Callable[[Sequence[Any]], list[Any]]
+    batch_size: int
+    budget: int | None
+    notes: list[str] = field(default_factory=list)
+    spent: int = 0
+    known: dict[str, Any] | None = None
+
+    def answers(self, rows: Sequence[Any]) -> list[Any]:
+        keys = [digest(row) for row in rows]
+        by_key = dict(zip(keys, rows, strict=True))
+        if self.known is None:
+            self.known = self._still_true(by_key)
+        missing = [key for key in by_key if key not in self.known]
+        self._afford(len(missing))
+        for start in tqdm(
+            range(0, len(missing), self.batch_size), "Querying", delay=2, unit="batch"
+        ):
+            batch = missing[start : start + self.batch_size]
+            fresh = dict(zip(batch, self._ask([by_key[key] for key in batch]), strict=True))
+            self.known |= fresh
+            if self.folder:
+                path = self.folder / f"answers-{uuid.uuid4().hex}.json"
+                write_atomically(path, json.dumps(fresh), private=True)
+        return [self.known[key] for key in keys]
+
+    def _afford(self, count: int) -> None:
+        if self.budget is not None and self.spent + count > self.budget:
+            raise InputError(
+                f"The audit needs {self.spent + count:,} queries, over target.budget="
+                f"{self.budget:,}. Raise it, or audit a random sample of the rows."
+            )
+
+    def _ask(self, rows: Sequence[Any]) -> list[Any]:
+        self.spent += len(rows)
+        starts = range(0, len(rows), self.batch_size)
+        return [a for start in starts for a in self.post(rows[start : start + self.batch_size])]
+
+    def _still_true(self, rows: dict[str, Any]) -> dict[str, Any]:
+        """The saved answers, if the model still gives a sample of them."""
+        files = sorted(self.folder.glob("answers-*.json")) if self.folder else []
+        saved: dict[str, Any] = {}
+        for file in files:
+            with suppress(ValueError):
+                saved |= json.loads(file.read_bytes())
+        usable = [key for key in rows if key in saved]
+        # Rows with different answers come first: two models agree most on the easy ones.
+        varied = {json.dumps(saved[key]): key for key in usable}.values()
+        sample = list(dict.fromkeys([*varied, *usable]))[:_SAMPLE]
+        self._afford(len(sample) + len(rows) - len(usable))
+        fresh = self._ask([rows[key] for key in sample])
+        if sample and all(map(_same, fresh, (saved[key] for key in sample))):
+            self.notes.append(
+                f"{len(usable):,} saved answers were reused, after {len(sample)} matched."
+            )
+            return saved
+        if sample:
+            self.notes.append(
+                "The model's answers have changed under this version, so none was reused."
+            )
+        for file in files:
+            file.unlink()
+        return {}
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Up to the rounding that another batch can bring."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(_same(first[k], second[k]) for k in first)
+    try:
+        return np.shape(first) == np.shape(second) and np.allclose(first, second, 1e-5, 1e-9)
+    except (TypeError, ValueError):
+        return first == second
