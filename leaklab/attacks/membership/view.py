@@ -109,7 +109,7 @@ class AttackerView:
 
     def calibration(self, count: int | None = None) -> Calibration:
         signals = self.lab.signals(self.calibration_request(count))
-        return Calibration(signals, self._masks(count), self._block)
+        return Calibration(signals, self._masks(count), self.block)
 
     def disjoint_request(self, index: int = 0, recipe: Recipe | None = None) -> Request:
         """
@@ -131,9 +131,9 @@ class AttackerView:
         return Request(recipe, self.records, [plan], self.records[rows])
 
     @property
-    def _block(self) -> int:
+    def block(self) -> int:
         return block_size(self.candidate_count, self.training_size)
 
     def _masks(self, count: int | None) -> np.ndarray:
-        count = count or self.shadows.count_for(self._block)
+        count = count or self.shadows.count_for(self.block)
         return shadow_masks(self.candidate_count, self.training_size, count, self.seed)

@@ -3,3 +3,4 @@ defaults:
   - loss
   - lira
   - rmia
+  - meta
