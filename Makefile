@@ -25,8 +25,10 @@ lint: $(READY)
 soak: $(READY)
 	$(BIN)/pytest -m soak $(ARGS)
 
+BENCH ?= peers training gradients own_model sweep features
+
 bench: $(READY)
-	$(BIN)/python benchmarks/training.py $(ARGS)
+	set -e; for name in $(BENCH); do echo "== $$name"; $(BIN)/python benchmarks/$$name.py $(ARGS); done
 
 # Pins whatever .venv holds. Platform-specific CUDA packages are left to torch.
 lock:

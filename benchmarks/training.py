@@ -20,14 +20,14 @@ import torch
 from torch.utils.data import DataLoader, TensorDataset
 
 from leaklab.data.records import Records
-from leaklab.models.architectures import Mlp
+from leaklab.models.architectures import Cnn, Mlp, Network
 from leaklab.models.plan import Plan
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
-    recipe: Mlp
+    recipe: Network
     records: Records
     plans: Sequence[Plan]
 
@@ -43,6 +43,23 @@ def workload(recipe: Mlp, models: int, features: int, classes: int, rows: int) -
     return Workload(f"{models} models of {sizes}", recipe, records, plans)
 
 
+def images(device: str) -> Workload:
+    """ML-Leaks' CNN, on inputs of CIFAR's shape."""
+    rng, rows = np.random.default_rng(0), np.arange(2000)
+    inputs = rng.standard_normal((len(rows), 3, 32, 32), np.float32)
+    records = Records(rows, inputs, rng.integers(100, size=len(rows)), ("",) * 100)
+    recipe = Cnn.model_validate({"epochs": 3, "device": device})
+    return Workload("4 CNNs of ML-Leaks", recipe, records, [Plan(rows, seed) for seed in range(4)])
+
+
+def plain_module(work: Workload, seed: int) -> torch.nn.Module:
+    """The same function as it is usually written: ReLU before pooling, in the default layout."""
+    layers = list(work.recipe.start(work.records, seed).children())
+    for place in [i for i, layer in enumerate(layers) if isinstance(layer, torch.nn.MaxPool2d)]:
+        layers[place : place + 2] = layers[place + 1], layers[place]
+    return torch.nn.Sequential(*layers).to(memory_format=torch.contiguous_format)
+
+
 def plain_loop(work: Workload, plans: Sequence[Plan], threads: int) -> None:
     torch.set_num_threads(threads)
     recipe, device = work.recipe, work.recipe.device_type
@@ -50,7 +67,7 @@ def plain_loop(work: Workload, plans: Sequence[Plan], threads: int) -> None:
         part = work.records[plan.rows]
         rows = TensorDataset(torch.from_numpy(part.inputs), torch.from_numpy(part.labels))
         loader = DataLoader(rows, recipe.batch_size, shuffle=True)
-        model = recipe.start(work.records, plan.seed).to(device)
+        model = plain_module(work, plan.seed).to(device)
         optimizer = torch.optim.Adam(
             model.parameters(), recipe.lr, weight_decay=recipe.weight_decay
         )
@@ -98,7 +115,8 @@ def main() -> None:
     }
     if not torch.cuda.is_available():
         contenders["plain loop, two processes"] = two_processes
-    for work in (workload(narrow, 28, 91, 2, 15_789), workload(wide, 64, 446, 30, 2000)):
+    works = [workload(narrow, 28, 91, 2, 15_789), workload(wide, 64, 446, 30, 2000)]
+    for work in [*works, images(options.device)]:
         seconds: dict[str, list[float]] = {name: [] for name in contenders}
         for _ in range(options.repeats):
             for name, contender in contenders.items():

@@ -36,15 +36,17 @@ def _binary_table(rng, rows, classes):
     return lines([f'"{1 + i % classes}"', *rng.integers(2, size=20)] for i in range(rows))
 
 
-def location(folder, rng):
-    write_tar(folder / "dataset_location.tgz", {"bangkok": _binary_table(rng, 120, 3)})
+def location(folder, rng, scale):
+    write_tar(folder / "dataset_location.tgz", {"bangkok": _binary_table(rng, 120 * scale, 3)})
 
 
-def purchase(folder, rng):
-    write_tar(folder / "dataset_purchase.tgz", {"dataset_purchase": _binary_table(rng, 300, 100)})
+def purchase(folder, rng, scale):
+    write_tar(
+        folder / "dataset_purchase.tgz", {"dataset_purchase": _binary_table(rng, 300 * scale, 100)}
+    )
 
 
-def adult(folder, rng):
+def adult(folder, rng, scale):
     def row(end):
         def pick(*values):
             return rng.choice(values)
@@ -58,13 +60,13 @@ def adult(folder, rng):
             *(pick("Germany", *["United-States"] * 4), pick("<=50K", "<=50K", ">50K") + end),
         ]
 
-    (folder / "adult.data").write_bytes(lines((row("") for _ in range(600)), ", ") + b"\n")
-    test = lines((row(".") for _ in range(400)), ", ")
+    (folder / "adult.data").write_bytes(lines((row("") for _ in range(600 * scale)), ", ") + b"\n")
+    test = lines((row(".") for _ in range(400 * scale)), ", ")
     (folder / "adult.test").write_bytes(b"|1x3 Cross validator\n" + test + b"\n")
 
 
-def mnist(folder, rng):
-    for part, count in (("train", 40), ("t10k", 20)):
+def mnist(folder, rng, scale):
+    for part, count in (("train", 40 * scale), ("t10k", 20 * scale)):
         images = rng.integers(256, size=(count, 28, 28), dtype=np.uint8)
         labels = (np.arange(count) % 10).astype(np.uint8)
         for name, values in (("images-idx3", images), ("labels-idx1", labels)):
@@ -74,26 +76,26 @@ def mnist(folder, rng):
             )
 
 
-def cifar(folder, rng):
+def cifar(folder, rng, scale):
     arrays = {"class_names": np.array(["cat", "dog", "frog"])}
-    for part, count in (("train", 60), ("test", 20)):
+    for part, count in (("train", 60 * scale), ("test", 20 * scale)):
         arrays[f"x_{part}"] = rng.integers(256, size=(count, 32, 32, 3), dtype=np.uint8)
         arrays[f"y_{part}"] = np.arange(count) % 3
     np.savez(folder / "subset.npz", **arrays)
 
 
-def lfw(folder, rng):
+def lfw(folder, rng, scale):
     faces = {
         f"lfw_funneled/{name}/{name}_{i:04d}.jpg": jpeg(
             rng.integers(256, size=(10, 10, 3), dtype=np.uint8).repeat(25, 0).repeat(25, 1)
         )
         for name, count in (("First_Sitter", 41), ("Second_Sitter", 42), ("Rare_Sitter", 40))
-        for i in range(count)
+        for i in range(count * scale)
     }
     write_tar(folder / "lfw-funneled.tgz", faces)
 
 
-def news(folder, rng):
+def news(folder, rng, scale):
     def post():
         body = " ".join(f"word{i}" for i in rng.integers(200, size=25))
         return f"From: header\n\n> quoted\ncafé {body}\n--\nfooter\n".encode("latin-1")
@@ -102,12 +104,12 @@ def news(folder, rng):
         f"20news-bydate-{part}/{group}/{number}": post()
         for part in ("train", "test")
         for group in ("rec.autos", "sci.med", "sci.space")
-        for number in range(15)
+        for number in range(15 * scale)
     }
     write_tar(folder / "20news-bydate.tar.gz", posts)
 
 
-def census(folder, rng):
+def census(folder, rng, scale):
     named = {
         "education": ["Bachelors degree(BA AB BS)", "Children"],
         "industry": ["Construction", "Mining"],
@@ -117,7 +119,7 @@ def census(folder, rng):
         "weight": [1032.38, 7.5],
         "income": ["- 50000.", "- 50000.", "50000+."],
     }
-    for name, count in (("data", 600), ("test", 400)):
+    for name, count in (("data", 600 * scale), ("test", 400 * scale)):
         columns = [
             rng.choice(named.get(column, [0, 9, 30] if column in NUMBERS else [1, 2]), count)
             for column in COLUMNS
@@ -126,7 +128,7 @@ def census(folder, rng):
         (folder / f"census-income.{name}.gz").write_bytes(content)
 
 
-def bank(folder, rng):
+def bank(folder, rng, scale):
     values = {
         "balance": [-50, 0, 2000],
         "marital": ['"married"', '"single"'],
@@ -135,13 +137,13 @@ def bank(folder, rng):
         "poutcome": ['"failure"', '"unknown"'],
         "y": ['"no"', '"no"', '"yes"'],
     }
-    rows = zip(*(rng.choice(options, 900) for options in values.values()), strict=True)
+    rows = zip(*(rng.choice(options, 900 * scale) for options in values.values()), strict=True)
     with zipfile.ZipFile(folder / "bank.zip", "w") as archive:
         archive.writestr("bank-full.csv", lines([[f'"{name}"' for name in values], *rows], ";"))
 
 
-def celeba(folder, rng):
-    names, text = [f"{i:06d}.jpg" for i in range(1, 181)], "180\r\n"
+def celeba(folder, rng, scale):
+    names, text = [f"{i:06d}.jpg" for i in range(1, 180 * scale + 1)], f"{180 * scale}\r\n"
     text += "Male Smiling Wearing_Earrings Young \r\n"
     with zipfile.ZipFile(folder / "img_align_celeba.zip", "w") as archive:
         for name in names:
@@ -152,23 +154,25 @@ def celeba(folder, rng):
     (folder / "list_attr_celeba.txt").write_bytes(text.encode())
 
 
-def creditcard(folder, rng):
+def creditcard(folder, rng, scale):
     header = (
         "% A comment, with a comma\n@relation creditcard\n\n@attribute Class {'0','1'}\n@data\n"
     )
-    rows = ([i, *rng.normal(size=29).round(4), f"'{int(i % 4 == 0)}'"] for i in range(200))
+    rows = ([i, *rng.normal(size=29).round(4), f"'{int(i % 4 == 0)}'"] for i in range(200 * scale))
     (folder / "creditcard.arff").write_bytes(header.encode() + lines(rows))
 
 
-def svhn(folder, rng):
-    images = rng.integers(256, size=(32, 32, 3, 30), dtype=np.uint8)
+def svhn(folder, rng, scale):
+    images = rng.integers(256, size=(32, 32, 3, 30 * scale), dtype=np.uint8)
     images[..., 0] = [255, 0, 0]
-    savemat(folder / "test_32x32.mat", {"X": images, "y": (10 - np.arange(30) % 10)[:, None]})
+    savemat(
+        folder / "test_32x32.mat", {"X": images, "y": (10 - np.arange(30 * scale) % 10)[:, None]}
+    )
 
 
-def wikitext(folder, rng):
+def wikitext(folder, rng, scale):
     for part in ("valid", "test"):
-        rows = ([""] + [f"w{i}" for i in rng.zipf(1.5, 50) % 60] for _ in range(20))
+        rows = ([""] + [f"w{i}" for i in rng.zipf(1.5, 50) % 60] for _ in range(20 * scale))
         (folder / f"wiki.{part}.tokens").write_bytes(b" \n = Title = \n" + lines(rows, " "))
 
 
@@ -190,7 +194,7 @@ WRITERS = {
 }
 
 
-def write_all(root):
+def write_all(root, scale=1):
     for seed, (name, write) in enumerate(WRITERS.items()):
         (root / name).mkdir()
-        write(root / name, np.random.default_rng(seed))
+        write(root / name, np.random.default_rng(seed), scale)

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.func import functional_call, stack_module_state
 
 from leaklab.models.dropout import OwnDropout, draw_masks
+from leaklab.models.products import affine
 
 _ELEMENTWISE = (nn.Tanh, nn.ReLU, nn.Identity)
 _VECTOR = 32
@@ -82,7 +83,7 @@ class DenseStack(Stack):
         for layer in self.layers:
             if isinstance(layer, nn.Linear):
                 weight, bias = next(parameters), next(parameters)
-                hidden, width = torch.baddbmm(bias[..., None], weight, hidden), layer.out_features
+                hidden, width = affine(weight, bias, hidden), layer.out_features
             elif not isinstance(layer, nn.Dropout):
                 hidden = layer.forward(hidden)
             elif layer.p > 0:

@@ -21,7 +21,7 @@ def test_the_default_audit_writes_what_it_promises(leaklab):
         "inconclusive",
         17,
     )
-    assert list(scores) == ["id", "is_member", "loss", "lira", "rmia"]
+    assert list(scores) == ["id", "is_member", "loss", "lira", "rmia", "meta"]
     assert result["target"]["train_accuracy"] > result["target"]["test_accuracy"] > 0.9
     for name, figures in result["attacks"].items():
         assert figures["auc"] == pytest.approx(roc_auc_score(scores["is_member"], scores[name]))
@@ -29,7 +29,7 @@ def test_the_default_audit_writes_what_it_promises(leaklab):
             assert figures[f"{figure}_low"] <= figures[figure] <= figures[f"{figure}_high"]
         assert figures["tpr_at_fpr_0.001"] is None
     assert (run.folder / "scores.csv").stat().st_mode & 0o077 == 0
-    assert (run.folder / "report.html").read_text().count("<svg") == 4
+    assert (run.folder / "report.html").read_text().count("<svg") == 6
     assert "left" in run.err
     assert "report.html" in run.out
 

@@ -88,7 +88,7 @@ def test_the_ui_lists_the_run_and_shows_its_report(ui):
         page.get_by_text("report.html").first.click()
         report = page.frame_locator("iframe")
         expect(report.locator("h1")).to_contain_text("mlp on digits", timeout=60_000)
-        expect(report.locator("svg")).to_have_count(4)
+        expect(report.locator("svg")).to_have_count(6)
         if folder:
             page.screenshot(path=Path(folder, "report.png"))
 

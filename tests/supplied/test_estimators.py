@@ -147,7 +147,7 @@ def test_classes_in_the_wrong_order_are_noticed(table, model):
         package.audit(*arguments, id="person")
     report = package.audit(*arguments, id="person", settings={"target.classes": ["low", "high"]})
     np.testing.assert_allclose(report.scores["loss"], expected(model, table))
-    assert list(report.result["attacks"]) == ["loss", "lira", "rmia", "quantile"]
+    assert list(report.result["attacks"]) == ["loss", "lira", "rmia", "meta", "quantile"]
 
 
 class Marker:

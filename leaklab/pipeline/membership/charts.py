@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from leaklab.pipeline.charts import as_svg, styled
+from leaklab.pipeline.charts import COLOURS, as_svg, styled
 from leaklab.pipeline.intervals import proportion
 from leaklab.pipeline.metrics import Roc
+from leaklab.pipeline.pages import render_page
 
 _POINTS = 400
 
@@ -43,21 +44,23 @@ def roc_chart(
     return as_svg(axes)
 
 
-@styled()
 def score_histogram(name: str, scores: np.ndarray, is_member: np.ndarray) -> Markup:
-    """The outer 1% at each end is counted in the last bin, or outliers would hide the rest."""
-    axes = _small_axes()
+    """
+    The outer 1% at each end is counted in the last bin, or outliers would hide the rest.
+
+    Every attack of every job has one, so it comes from a template: matplotlib takes 30 ms.
+    """
     clipped = np.clip(scores, *np.quantile(scores, [0.01, 0.99]))
     low, high = clipped.min(), clipped.max()
     margin = 0.5 if np.isclose(low, high, rtol=1e-9, atol=1e-200) else 0
     edges = np.linspace(low - margin, high + margin, 41)
-    for label, side in (("members", is_member), ("non-members", ~is_member)):
-        counts, _ = np.histogram(clipped[side], edges)
-        axes.stairs(100 * counts / side.sum(), edges, fill=True, alpha=0.55, label=label)
-    axes.locator_params(nbins=4)
-    axes.set(title=name, xlabel="Score", ylabel="% of the group")
-    axes.legend(loc="upper left")
-    return as_svg(axes)
+    sides = {
+        label: np.histogram(clipped[side], edges)[0] / side.sum()
+        for label, side in (("members", is_member), ("non-members", ~is_member))
+    }
+    top = max(shares.max() for shares in sides.values())
+    values = {"name": name, "sides": sides, "top": top, "ticks": edges[::20], "colours": COLOURS}
+    return Markup(render_page("histogram.svg", **values))
 
 
 def _small_axes() -> Axes:
