@@ -14,7 +14,7 @@ from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import joblib
@@ -85,8 +85,13 @@ def _can_fork() -> bool:
     return sys.platform == "linux" and torch.accelerator.device_count() == 0
 
 
-@cache
 def _thread_pools() -> ThreadpoolController:
+    """A library imported later brings its own pool, which would hang in a forked worker."""
+    return _pools_after(len(sys.modules))
+
+
+@lru_cache(maxsize=1)
+def _pools_after(imports: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 

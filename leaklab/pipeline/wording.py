@@ -1,6 +1,7 @@
 """Figures and cautions in words, for the console and the report alike."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import PurePath
 from typing import Any
 
 COLUMNS = ("auc", "tpr_at_fpr_0.01", "tpr_at_fpr_0.001", "accuracy")
@@ -33,7 +34,10 @@ def with_interval(figures: Mapping[str, Any], name: str) -> str:
 def title(result: Mapping[str, Any]) -> str:
     names = result["names"]
     defense = "" if names["defense"] == "none" else f" with {names['defense']}"
-    return f"{names['target']}{defense} on {result['data']['name']}"
+    own = result["config"]["target"]
+    source = str(own.get("path") or own.get("name") or "")
+    target = source if ":/" in source else PurePath(source).name or names["target"]
+    return f"{target}{defense} on {result['data']['name']}"
 
 
 def percent(share: float) -> str:

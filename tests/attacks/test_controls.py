@@ -47,9 +47,9 @@ VARIANTS = NODES | {
 SIDE = 500
 
 
-def build(name):
+def build(name, nodes=VARIANTS):
     builder = Builder()
-    attack = builder.build(MembershipAttack, VARIANTS[name], name)
+    attack = builder.build(MembershipAttack, nodes[name], name)
     builder.finish()
     return attack
 
@@ -83,7 +83,7 @@ def test_every_attack_class_has_a_config_file():
 
 @pytest.mark.parametrize("name", NODES)
 def test_config_files_show_every_option_with_its_default(name):
-    attack = build(name)
+    attack = build(name, NODES)
     assert set(NODES[name]) - {"_target_"} == set(type(attack).model_fields)
     for option, field in type(attack).model_fields.items():
         assert field.is_required() or getattr(attack, option) == field.default

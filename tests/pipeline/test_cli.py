@@ -124,7 +124,7 @@ def test_an_adversary_that_needs_what_the_target_lacks(leaklab, monkeypatch):
     monkeypatch.setattr(Logistic, "offers", Access.LABELS)
     run = leaklab("target=logistic", "adversary=[correctness,loss]")
     assert run.status == 1
-    assert "adversary=loss cannot run: it needs probabilities" in run.err
+    assert "adversary=loss cannot run: it needs losses" in run.err
 
 
 @pytest.mark.parametrize("slip", ["target.epoch=3", "target.epochs=0"])

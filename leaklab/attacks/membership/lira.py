@@ -6,18 +6,18 @@ from typing import Literal
 
 import numpy as np
 
-from leaklab.attacks.membership.attack import MembershipAttack, Scores
+from leaklab.attacks.membership.attack import Scores
+from leaklab.attacks.membership.calibrated import CalibratedAttack
 from leaklab.attacks.membership.shadows import finite, masked_mean, masked_median
 from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.models.lab import Request
 from leaklab.models.target import Access
 
 _PER_RECORD_FROM = 64
 _MIN_SHARE_OF_POOLED = 0.01
 
 
-class Lira(MembershipAttack):
+class Lira(CalibratedAttack):
     """
     Compares the target's φ with Gaussians fitted to the shadows' φ on the same record.
 
@@ -29,15 +29,7 @@ class Lira(MembershipAttack):
 
     needs = Access(0)
 
-    mode: Literal["online", "offline"] = "online"
     variance: Literal["auto", "pooled", "per_record"] = "auto"
-
-    @property
-    def is_strong(self) -> bool:
-        return self.mode == "online"
-
-    def requests(self, view: AttackerView) -> list[Request]:
-        return [view.calibration_request()]
 
     def score(self, view: AttackerView) -> Scores:
         shadows = view.calibration()

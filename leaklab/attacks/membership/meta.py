@@ -65,7 +65,7 @@ class Meta(MembershipAttack):
         rng, examples, truths, own = view.generator("meta"), [], [], []
         for block in whole:
             baseline = Baseline(panel, is_in, (blocks != block) & (blocks >= 0), near)
-            for model in np.flatnonzero(blocks == block):
+            for model in np.flatnonzero(blocks == block).tolist():
                 rows = rng.permutation(count)[:each]
                 examples.append(baseline.describe(model)[rows])
                 truths.append(is_in[model, rows])

@@ -1,23 +1,21 @@
 """The robust membership inference attack (Zarifzadeh, Liu and Shokri, 2024)."""
 
-from typing import Literal
-
 import numpy as np
 from pydantic import Field, PositiveFloat
 from sklearn.metrics import roc_auc_score
 
-from leaklab.attacks.membership.attack import MembershipAttack, Scores
+from leaklab.attacks.membership.attack import Scores
+from leaklab.attacks.membership.calibrated import CalibratedAttack
 from leaklab.attacks.membership.shadows import masked_mean
 from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.models.lab import Request
 from leaklab.models.signals import LOG_FLOOR
 from leaklab.models.target import Access
 
 _UNTUNED_A = 0.3
 
 
-class Rmia(MembershipAttack):
+class Rmia(CalibratedAttack):
     """
     The share of a population whose probability ratio the candidate's exceeds by a factor γ.
 
@@ -27,17 +25,9 @@ class Rmia(MembershipAttack):
 
     needs = Access.LOSSES
 
-    mode: Literal["online", "offline"] = "online"
     temperature: PositiveFloat = 2.0
     gamma: PositiveFloat = 1.0
     a: float | None = Field(None, ge=0, le=1)
-
-    @property
-    def is_strong(self) -> bool:
-        return self.mode == "online"
-
-    def requests(self, view: AttackerView) -> list[Request]:
-        return [view.calibration_request()]
 
     def score(self, view: AttackerView) -> Scores:
         shadows = view.calibration()

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from leaklab.data.cells import first_of, type_columns
+from leaklab.data.cells import type_columns
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.data.roles import read_ids
@@ -50,7 +50,7 @@ class Predictions(Supplied):
         for name in names:
             if (bad := pd.to_numeric(table[name], errors="coerce").isna()).any():
                 raise InputError(
-                    f"{first_of(table[name], bad)} of {self.path}. It must be a number."
+                    f"{self.path} has no number in column '{name}', row {bad.idxmax()}. Fill it in."
                 )
         numeric = table.select_dtypes("number")
         whole = [np.allclose(part.sum(axis=1), 1, atol=0.05) for part in (table[names], numeric)]

@@ -21,7 +21,7 @@ def roc_chart(
     curves: Mapping[str, Roc], banded: str, band: Sequence[np.ndarray], policy: Mapping[str, float]
 ) -> Markup:
     figure = Figure(figsize=(6.4, 4.4))
-    axes = figure.add_axes((0.11, 0.11, 0.64, 0.86), xscale="log", yscale="log")
+    axes = figure.add_axes((0.14, 0.11, 0.61, 0.86), xscale="log", yscale="log")
     ticks = 10.0 ** np.arange(-max(2, int(np.ceil(-np.log10(10 * band[0][0]) - 1e-9))), 1)
     for name, roc in curves.items():
         rates = np.maximum([roc.fpr, roc.tpr], ticks[0] / 10)

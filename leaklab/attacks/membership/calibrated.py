@@ -1,0 +1,20 @@
+"""What the attacks on calibrating shadows share."""
+
+from typing import Literal
+
+from leaklab.attacks.membership.attack import MembershipAttack
+from leaklab.attacks.membership.view import AttackerView
+from leaklab.models.lab import Request
+
+
+class CalibratedAttack(MembershipAttack):
+    """Offline, it uses for each record only the shadows that did not train on it."""
+
+    mode: Literal["online", "offline"] = "online"
+
+    @property
+    def is_strong(self) -> bool:
+        return self.mode == "online"
+
+    def requests(self, view: AttackerView) -> list[Request]:
+        return [view.calibration_request()]
