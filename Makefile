@@ -33,4 +33,5 @@ bench: $(READY)
 # Pins whatever .venv holds. Platform-specific CUDA packages are left to torch.
 lock:
 	$(BIN)/pip list --format freeze --exclude leaklab --exclude pip \
-		| sed -E 's/\+.*//; /^(nvidia|cuda|triton)/d' > requirements.lock
+		| sed -E 's/\+.*//; /^(nvidia|cuda|triton)/d; s/^xgboost-cpu.*/&; sys_platform == "linux"/' \
+		> requirements.lock

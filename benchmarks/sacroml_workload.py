@@ -41,7 +41,7 @@ def train(model: torch.nn.Module, dataloader: Any, epochs: int) -> torch.nn.Modu
 def main(archive: str, seed: int) -> None:
     from sacroml.attacks.likelihood_attack import LIRAAttack
     from sacroml.attacks.target import Target
-    from sklearn.metrics import roc_auc_score, roc_curve
+    from sklearn.metrics import roc_curve
 
     with tarfile.open(archive) as tar:
         table = pd.read_csv(tar.extractfile("bangkok"), header=None).to_numpy()
@@ -63,14 +63,19 @@ def main(archive: str, seed: int) -> None:
         X_test=inputs[2000:],
         y_test=labels[2000:],
     )
-    attack = LIRAAttack(
-        n_shadow_models=64, mode="online-carlini", fix_variance=True, report_individual=True
-    )
+
+    class Keeping(LIRAAttack):
+        """SACRO-ML reports no TPR at 1%, and its option for per-record scores would slow it."""
+
+        def _save_attack_metrics(self, scores: Any, *rest: Any, **named: Any) -> None:
+            self.kept = np.array(scores)[:, 1]
+            super()._save_attack_metrics(scores, *rest, **named)
+
+    attack = Keeping(n_shadow_models=64, mode="online-carlini", fix_variance=True)
     attack.attack(target)
-    each = attack.attack_metrics[-1]["individual"]
-    fpr, tpr, _ = roc_curve(each["member"], each["score"])
-    figures = {"auc": roc_auc_score(each["member"], each["score"])}
-    print(json.dumps(figures | {"tpr_at_fpr_0.01": tpr[fpr <= 0.01].max()}))
+    fpr, tpr, _ = roc_curve(np.arange(4000) < 2000, attack.kept)
+    auc = attack.attack_metrics[-1]["AUC"]
+    print(json.dumps({"auc": float(auc), "tpr_at_fpr_0.01": tpr[fpr <= 0.01].max()}))
 
 
 if __name__ == "__main__":

@@ -40,8 +40,9 @@ class Original:
         wanted = self.cells.columns if names is None else names
         return pd.DataFrame({n: self._column(n, (categories or {}).get(n)) for n in wanted})
 
-    def has(self, name: str) -> bool:
-        return isinstance(self.cells, np.ndarray) or any(self._locate(name))
+    def source(self, name: str) -> str | None:
+        """The column that the model's feature comes from, if there is one."""
+        return name if isinstance(self.cells, np.ndarray) else self._locate(name)[0]
 
     def matrix(self) -> np.ndarray:
         if isinstance(self.cells, np.ndarray):
@@ -61,8 +62,11 @@ class Original:
         for own in (name, *columns):
             if own in self.cells and plain_name(own) == plain_name(name):
                 return own, None
-        text = [c for c in columns if name.lower().startswith(f"{c.lower()}_")]
-        return (text[0], name[len(text[0]) + 1 :]) if text else (None, None)
+        for own in columns:
+            value = name[len(own) + 1 :].strip().lower()
+            if name.lower().startswith(f"{own.lower()}_") and value in _values(self.cells[own]):
+                return own, value
+        return None, None
 
     def _column(self, name: str, categories: Any) -> Any:
         assert isinstance(self.cells, pd.DataFrame)
@@ -74,7 +78,7 @@ class Original:
             )
         cells = self.cells[own].reset_index(drop=True)
         if value is not None:
-            return tidy(cells).str.lower() == value.strip().lower()
+            return (tidy(cells).str.lower() == value).astype(bool)
         if self.typed is None:
             return cells
         known = [c for c in ([] if categories is None else categories) if isinstance(c, str)]
@@ -94,3 +98,7 @@ class Original:
             for cell, text in zip(spellings.fillna(""), plain, strict=True)
         ]
         return pd.Series(np.array(values, object)[codes].tolist())
+
+
+def _values(column: pd.Series) -> set[str]:
+    return set(tidy(column.drop_duplicates()).str.lower())

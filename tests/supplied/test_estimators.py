@@ -206,3 +206,16 @@ def test_mlflow_models_by_uri_and_served(leaklab, table, model, tmp_path, monkey
     wait_until(lambda: listening(port))
     served = leaklab(*OWN, "target=http", f"target.url=http://127.0.0.1:{port}/invocations", *LOSS)
     np.testing.assert_allclose(served.scores["loss"], expected(model, table))
+
+
+def test_a_made_feature_is_not_mistaken_for_a_dummy(table):
+    made = table.assign(age_squared=table["age"] ** 2)
+    model = fitted(LogisticRegression(), made, ["age", "age_squared"])
+    with pytest.raises(InputError, match="needs the column 'age_squared'"):
+        package.audit(model, table, "income", "in_train")
+
+
+def test_a_column_that_the_model_never_reads_does_not_sway_the_checks(table, model):
+    ordered = table.sort_values("in_train").assign(row=range(len(table)))
+    report = package.audit(model, ordered, "income", "in_train", adversary="loss")
+    assert report.result["assessment"]["checks"]["same_population"]["passed"]

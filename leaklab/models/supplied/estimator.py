@@ -14,7 +14,6 @@ import pandas as pd
 from pydantic import Field
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from leaklab.data.dataset import Data
@@ -25,7 +24,8 @@ from leaklab.models.parallel import Progress
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model, Recipe
 from leaklab.models.signals import Signals
-from leaklab.models.supplied.base import Adapter, Answer, Reading, blamed, original_of
+from leaklab.models.supplied.base import Adapter, Answer, Reading, blamed
+from leaklab.models.supplied.columns import as_the_model_sees
 from leaklab.models.supplied.reading import to_logits
 from leaklab.sources import is_users, source_digest
 
@@ -38,7 +38,7 @@ def adapt_estimator(estimator: Any, data: Data) -> Adapter:
             f"The {type(estimator).__name__} is not a fitted classifier. Save it after calling fit."
         )
     parts = list(_fitted_parts(estimator))
-    records = replace(data.records, raw=_features(estimator, parts, data))
+    records = as_the_model_sees(estimator, parts, data)
     with blamed("The model cannot be cloned", "Set target.stand_in=mlp."):
         template = clone(estimator) if hasattr(estimator, "get_params") else None
     limits = [
@@ -94,43 +94,6 @@ def _fitted_parts(thing: Any, depth: int = 0) -> Iterator[Any]:
             yield from _fitted_parts(vars(thing).get(name), depth + 1)
         if isinstance(thing, FrozenEstimator):
             yield from _fitted_parts(thing.estimator, depth + 1)
-
-
-def _features(estimator: Any, parts: Sequence[Any], data: Data) -> Any:
-    original, names = original_of(data), getattr(estimator, "feature_names_in_", None)
-    if names is None or str(names[0]) == "Column_0":  # LightGBM's names for an array
-        if data.records.is_sparse and data.original:
-            return original.table().iloc[:, 0].fillna("").to_numpy(object)
-        matrix = original.matrix().reshape(len(data.records), -1)
-        if (wanted := getattr(estimator, "n_features_in_", None)) not in (None, matrix.shape[1]):
-            raise InputError(
-                f"The model takes {wanted} features, and the table has {matrix.shape[1]}. Leave "
-                "the others out with dataset.drop, or save the model with its preprocessing."
-            )
-        return matrix
-    categories: dict[str, Any] = {}
-    dropped: set[Any] = set()
-    for part in parts:
-        for _, step, columns in vars(part).get("transformers_", ()):
-            if isinstance(step, str) and step == "drop" and not isinstance(columns, slice):
-                dropped |= {names[c] if isinstance(c, int | np.integer) else c for c in columns}
-            elif np.ndim(columns) == 1:
-                categories |= _categories(columns, step)
-        categories |= _categories(vars(part).get("feature_names_in_", ()), part)
-    table = original.table([n for n in names if original.has(n) or n not in dropped], categories)
-    table = table.assign(**{name: 0 for name in names if name not in table})[list(names)]
-    if not isinstance(estimator, Pipeline) and len(parts) == 1:
-        # Boosted trees take text columns only as categories.
-        text = table.select_dtypes(exclude=["number", "bool", "datetime"])
-        table = table.astype(dict.fromkeys(text, "category"))
-    return table
-
-
-def _categories(columns: Any, step: Any) -> dict[str, Any]:
-    for part in [own for _, own in step.steps] if isinstance(step, Pipeline) else [step]:
-        if len(known := getattr(part, "categories_", ())) == len(columns):
-            return dict(zip(columns, known, strict=True))
-    return {}
 
 
 def _settings(template: Any) -> dict[str, Any]:

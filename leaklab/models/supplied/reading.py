@@ -96,7 +96,8 @@ def check_order(logits: np.ndarray, labels: np.ndarray, reading: Reading) -> Non
         order = ",".join(f'"{reading.classes[meant[column]]}"' for column in columns)
         raise InputError(
             f"The model is right on {now:.0%} of its members, but would be on {best:.0%} if its "
-            f"classes were in another order. If they are, add 'target.classes=[{order}]'."
+            f"classes were in another order. If they are, add 'target.classes=[{order}]'. "
+            "If not, give their true order there."
         )
 
 

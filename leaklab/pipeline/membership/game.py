@@ -100,7 +100,9 @@ class MembershipGame:
         if isinstance(self.target, Supplied):
             check_supplied(data, self.defenses)
             adapter = self.target.connect(data, Services(lab.cache.folder, self.load_mlflow))
-            data = replace(data, records=adapter.records, original=None)
+            # The notes are on an encoding, which a model with raw columns never sees.
+            notes = data.notes if adapter.records.raw is None else ()
+            data = replace(data, records=adapter.records, notes=notes, original=None)
         data, split = self.shift.apply(
             data, self.splitter.split(data, self.seed), data_dir, self.seed
         )

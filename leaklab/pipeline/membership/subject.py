@@ -131,7 +131,8 @@ def supplied_subject(supplied: Supplied, adapter: Adapter, defenses: Any, split:
         reading = read(answer, records.classes, supplied.classes, supplied.output)
         logits, records = to_logits(answer, reading), replace(records, classes=reading.classes)
         rows = np.flatnonzero(split.is_member)
-        check_order(logits[rows], records.labels[rows], reading)
+        if supplied.classes is None:
+            check_order(logits[rows], records.labels[rows], reading)
     target = SuppliedTarget(adapter, reading, defenses)
     target.asked[records[: count + population].digest] = logits
 
