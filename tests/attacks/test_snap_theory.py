@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from leaklab.attacks.property import theory
 from leaklab.attacks.property.theory import Gaussian
+from leaklab.attacks.property.view import NO_POISON, Poison
 
 
 def test_theorem_4_1():
@@ -60,3 +61,9 @@ def test_no_other_threshold_errs_less(gap, upper, lower):
 
 def test_trimming_drops_the_low_tail_and_then_the_high_one():
     assert theory.trimmed(np.array([-100, 1, 2, 3, 4, 20.0])).tolist() == [1, 2, 3, 4]
+
+
+def test_with_poison_theory_and_not_the_shadows_orders_the_worlds():
+    upside_down = [-1.0, 1.0]
+    assert Poison(np.arange(3), 1).upper_world(upside_down) == 0
+    assert NO_POISON.upper_world(upside_down) == 1

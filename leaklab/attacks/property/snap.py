@@ -38,7 +38,7 @@ class Snap(PropertyAttack):
     def guesser(self, view: PropertyView, campaign: Campaign) -> Guesser:
         group = campaign.group
         worlds = [group.signals(view.lab.signals(request)) for request in campaign.shadows[:2]]
-        cut, upper, chosen = self._threshold(worlds)
+        cut, upper, chosen = self._threshold(worlds, campaign.poison)
 
         def guess(answers: Signals) -> float:
             signals = group.signals(answers)
@@ -50,17 +50,19 @@ class Snap(PropertyAttack):
         rate = len(campaign.poison.rows) / view.size
         return Guesser(guess, chosen | {"threshold": cut}, predicted_signals(view, group, rate))
 
-    def _threshold(self, worlds: list[np.ndarray]) -> tuple[float, int, dict[str, Any]]:
-        """The cut, and the world above it. Without poison that may be either."""
+    def _threshold(
+        self, worlds: list[np.ndarray], poison: Poison
+    ) -> tuple[float, int, dict[str, Any]]:
+        """The cut, and the world above it."""
         if self.rule == "median":
             worlds = [np.concatenate([theory.trimmed(model) for model in w]) for w in worlds]
         else:
             fits = [theory.Gaussian.of(signals) for signals in worlds]
-            upper = int(fits[1].mean > fits[0].mean)
+            upper = poison.upper_world([fit.mean for fit in fits])
             cut = theory.threshold(fits[upper], fits[1 - upper])
             alpha, beta = theory.errors(fits[upper], fits[1 - upper], cut)
             if (bound := theory.queries_needed(max(alpha, beta))) is not None:
                 facts = {"alpha": alpha, "beta": beta, "query_bound": bound}
                 return cut, upper, {"rule": "gaussian"} | facts
         medians = [float(np.median(signals)) for signals in worlds]
-        return sum(medians) / 2, int(medians[1] > medians[0]), {"rule": "median"}
+        return sum(medians) / 2, poison.upper_world(medians), {"rule": "median"}

@@ -19,8 +19,8 @@ class SnapCalibrated(PropertyAttack):
     Each query has a control: the nearest record with the same label that lacks the property.
 
     The statistic is the queries' level less `control_weight` times the controls'. A weight of 1
-    would cancel part of the signal too, since poison spills over to neighbours. The world whose
-    shadows' mean is nearer wins. `queries` counts the controls.
+    would cancel part of the signal too, since poison spills over to neighbours. The threshold
+    lies midway between the two worlds' shadows. `queries` counts the controls.
     """
 
     queries: int = Field(1000, ge=2, le=100_000)
@@ -47,11 +47,12 @@ class SnapCalibrated(PropertyAttack):
             own, controls = map(_level, np.split(campaign.group.signals(answers), 2, axis=-1))
             return own - self.control_weight * controls
 
-        means = np.array([statistic(view.lab.signals(r)).mean() for r in campaign.shadows[:2]])
+        means = [float(statistic(view.lab.signals(r)).mean()) for r in campaign.shadows[:2]]
+        cut, upper = sum(means) / 2, campaign.poison.upper_world(means)
         rate = len(campaign.poison.rows) / view.size
         return Guesser(
-            lambda answers: int(np.abs(means - statistic(answers)).argmin()),
-            {"world_0_mean": float(means[0]), "world_1_mean": float(means[1])},
+            lambda answers: upper if statistic(answers) > cut else 1 - upper,
+            {"threshold": cut},
             predicted_signals(view, campaign.group, rate),
         )
 

@@ -53,7 +53,7 @@ class SnapLabelOnly(PropertyAttack):
             return float((answers.predictions == campaign.poison.label).mean())
 
         worlds = [flipped(view.lab.signals(request)) for request in campaign.shadows] or [1, 0]
-        cut, upper = sum(worlds) / 2, int(worlds[1] > worlds[0])
+        cut, upper = sum(worlds) / 2, campaign.poison.upper_world(worlds)
         rate = len(campaign.poison.rows) / view.size
         return Guesser(
             lambda answers: upper if flipped(answers) >= cut else 1 - upper,

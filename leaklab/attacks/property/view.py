@@ -1,5 +1,6 @@
 """All that the threat model grants a property attacker."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -37,6 +38,13 @@ class Poison:
 
     rows: np.ndarray
     label: int
+
+    def upper_world(self, levels: Sequence[float]) -> int:
+        """
+        The world with the higher signals. Poison sways the smaller share more, whatever a few
+        noisy shadows show. Without poison, only the shadows' `levels` can tell.
+        """
+        return 0 if len(self.rows) else int(levels[1] > levels[0])
 
     def plan(self, records: Records, clean: np.ndarray, seed: int) -> Plan:
         labels = np.concatenate([records.labels[clean], np.full(len(self.rows), self.label)])
