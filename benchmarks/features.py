@@ -83,7 +83,8 @@ def write_inputs(home: Path, scale: int) -> str:
     table.to_parquet(home / "t.parquet")
     joblib.dump(model, home / "m.joblib")
     features = table[model.feature_names_in_]
-    (home / "m.onnx").write_bytes(to_onnx(model, features[:1]).SerializeToString())
+    example = features[:1].astype({name: "float32" for name in features if name.startswith("x")})
+    (home / "m.onnx").write_bytes(to_onnx(model, example).SerializeToString())
     pd.DataFrame(model.predict_proba(features), table["person"], model.classes_).to_csv(
         home / "p.csv"
     )
@@ -99,7 +100,9 @@ def write_inputs(home: Path, scale: int) -> str:
     core.pre_tokenizer = pre_tokenizers.Whitespace()
     transformers.PreTrainedTokenizerFast(tokenizer_object=core).save_pretrained(home / "lm")
     sizes = {"n_embd": 64, "n_layer": 2, "n_head": 2, "bos_token_id": None, "eos_token_id": None}
-    transformers.GPT2LMHeadModel(transformers.GPT2Config(500, **sizes)).save_pretrained(home / "lm")
+    transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=500, **sizes)).save_pretrained(
+        home / "lm"
+    )
     (home / "sets").mkdir()
     generated.write_all(home / "sets", scale)
     return serve(model)

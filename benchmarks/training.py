@@ -48,7 +48,7 @@ def images(device: str) -> Workload:
     rng, rows = np.random.default_rng(0), np.arange(2000)
     inputs = rng.standard_normal((len(rows), 3, 32, 32), np.float32)
     records = Records(rows, inputs, rng.integers(100, size=len(rows)), ("",) * 100)
-    recipe = Cnn.model_validate({"epochs": 3, "device": device})
+    recipe = Cnn.model_validate({"epochs": 10, "device": device})
     return Workload("4 CNNs of ML-Leaks", recipe, records, [Plan(rows, seed) for seed in range(4)])
 
 
@@ -97,6 +97,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Time stacked training against a plain loop.")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--only", default="", help="a word of the workload's name")
     options = parser.parse_args()
     narrow = Mlp(
         hidden=(32, 16),
@@ -116,7 +117,7 @@ def main() -> None:
     if not torch.cuda.is_available():
         contenders["plain loop, two processes"] = two_processes
     works = [workload(narrow, 28, 91, 2, 15_789), workload(wide, 64, 446, 30, 2000)]
-    for work in [*works, images(options.device)]:
+    for work in [w for w in [*works, images(options.device)] if options.only in w.name]:
         seconds: dict[str, list[float]] = {name: [] for name in contenders}
         for _ in range(options.repeats):
             for name, contender in contenders.items():

@@ -130,7 +130,7 @@ def census(folder, rng, scale):
 
 def bank(folder, rng, scale):
     values = {
-        "balance": [-50, 0, 2000],
+        "balance": range(-50, 2000),
         "marital": ['"married"', '"single"'],
         "contact": ['"telephone"', '"unknown"'],
         "month": ['"may"', '"jun"'],

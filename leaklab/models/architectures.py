@@ -18,6 +18,8 @@ Width = Annotated[int, Field(gt=0, le=65_536)]
 Widths = Annotated[tuple[Width, ...], BeforeValidator(listed)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
+_PIECE_BYTES = 5 << 20
+
 
 class Network(TorchRecipe):
     """
@@ -51,6 +53,21 @@ class Network(TorchRecipe):
             for name, parameter in module.named_parameters():
                 (nn.init.zeros_ if name.endswith("bias") else nn.init.xavier_uniform_)(parameter)
         return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def pieces(self, records: Records) -> int:
+        """Keeps the first convolution's output in the processor's cache."""
+        drops = self.input_dropout or self.hidden_dropout
+        if drops or self.device_type != "cpu" or not self.convolves(records.shape):
+            return 1
+        return (
+            1
+            + 4
+            * self.batch_size
+            * self.filters
+            * records.shape[1]
+            * records.shape[2]
+            // _PIECE_BYTES
+        )
 
     def build_for_counting(self, records: Records) -> nn.Module:
         """Without its values, so that a network too large for memory can be refused."""

@@ -40,6 +40,7 @@ class StackTraining(pl.LightningModule):
         optimizer: OptimizerFactory,
         progress: Progress,
         bfloat16: bool = False,
+        pieces: int = 1,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
@@ -48,6 +49,7 @@ class StackTraining(pl.LightningModule):
         self.make_optimizer = optimizer
         self.progress = progress
         self.in_bfloat16 = bfloat16
+        self.pieces = pieces
         self.steps = self.all_steps = 0
         self.checkpoint = checkpoints.current.get()
         self.saved = self.checkpoint.load() if self.checkpoint else None
@@ -74,13 +76,19 @@ class StackTraining(pl.LightningModule):
 
     def learn(self, inputs: Any, labels: Tensor) -> Tensor:
         """One optimiser step. Returns each model's summed loss."""
-        losses = self.losses_of(inputs, labels).sum(1)
-        # A sum over models gives each the gradient that it would have alone.
-        (losses.sum() / labels.shape[1]).backward()
+        pieces = [(inputs, labels)]
+        if self.pieces > 1:
+            pieces = [*zip(inputs.chunk(self.pieces, 1), labels.chunk(self.pieces, 1), strict=True)]
+        total: Any = 0
+        for piece in pieces:
+            losses = self.losses_of(*piece).sum(1)
+            # A sum over models gives each the gradient that it would have alone.
+            (losses.sum() / labels.shape[1]).backward()
+            total = total + losses.detach()
         self.rule.step()
         for parameter in self.rule.param_groups[0]["params"]:
             parameter.grad = None
-        return losses.detach()
+        return total
 
     def on_train_start(self) -> None:
         (self.rule,) = self.trainer.optimizers

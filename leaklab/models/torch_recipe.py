@@ -69,6 +69,10 @@ class TorchRecipe(Recipe):
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
         """A fresh module from inputs of `shape` to logits, drawn from torch's global generator."""
 
+    def pieces(self, records: Records) -> int:
+        """In how many pieces a batch's gradient is summed. Only rounding may depend on it."""
+        return 1
+
     def optimizer(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
         """Must treat each value on its own, or stacked models would affect each other."""
         return torch.optim.Adam(parameters, self.lr, weight_decay=self.weight_decay, fused=True)
@@ -182,7 +186,12 @@ class TorchRecipe(Recipe):
         # Only a module that trains alone can draw from the global generator.
         with seeded(derive_seed(plans[0].seed, "global"), self.device_type):
             training = make_training(
-                stack, batches, self.optimizer, progress, self.precision == "bfloat16"
+                stack,
+                batches,
+                self.optimizer,
+                progress,
+                self.precision == "bfloat16",
+                self.pieces(records),
             )
             losses = train_stack(training, filled, self.epochs)
         if not all(parameter.isfinite().all() for parameter in stack.parameters()):

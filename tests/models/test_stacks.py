@@ -161,3 +161,15 @@ def test_cuda_dropout_does_not_depend_on_the_stack():
     stacked = answers(Dropping(dense=True, **on_gpu), noise(), plans(3))
     alone = answers(Dropping(dense=False, stack_size=1, **on_gpu), noise(), plans(3))
     np.testing.assert_allclose(stacked, alone, atol=1e-3)
+
+
+def test_a_batch_in_pieces_gives_the_same_model(monkeypatch):
+    records, plans = noise(50, (1, 8, 8)), [Plan(np.arange(50), 0)]
+    recipe = Cnn(epochs=2, batch_size=16, filters=4, device="cpu")
+    (whole,) = recipe.train(records, plans)
+    monkeypatch.setattr(Cnn, "pieces", lambda *_: 3)
+    (pieced,) = recipe.train(records, plans)
+    np.testing.assert_allclose(
+        pieced.logits(records.inputs), whole.logits(records.inputs), atol=1e-4
+    )
+    np.testing.assert_allclose(pieced.losses, whole.losses, rtol=1e-5)
