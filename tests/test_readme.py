@@ -18,7 +18,8 @@ def test_its_commands_and_its_python_run(leaklab, real_data, monkeypatch):
     table.to_csv("people.csv", index=False)
     model = fitted(pipeline(RandomForestClassifier(20, random_state=0)), table)
     joblib.dump(model, "model.joblib")
-    lines = re.findall(r"^leaklab( .*)?$", README.replace("\\\n", ""), re.MULTILINE)
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", README, re.DOTALL)).replace("\\\n", "")
+    lines = [line.removeprefix("leaklab") for line in blocks.splitlines()]
     runs = [leaklab(*shlex.split(line, comments=True)) for line in lines]
     assert [run.status for run in runs] == [3, *[0] * (len(runs) - 1)], [run.err for run in runs]
     assert len(runs) > 3

@@ -35,8 +35,9 @@ class Job:
 
     @property
     def shareable_reason(self) -> str:
-        """Without the cell that the message about a bad file may quote."""
-        return re.sub(r"has '.*' in row", "has a bad value in row", self.reason.splitlines()[-1])
+        """Without the cells that the message about a bad file or condition may quote."""
+        last = re.sub(r"(never holds .*?\)\.) .*", r"\1", self.reason.splitlines()[-1])
+        return re.sub(r"has '.*' in row", "has a bad value in row", last)
 
     @property
     def settings(self) -> str:

@@ -1,13 +1,16 @@
 import subprocess
 import sys
 
+import joblib
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from leaklab.models import parallel
 from leaklab.models.sklearn_recipes import Logistic
 from leaklab.models.target import Access
-from tests.helpers import QUICK, people
+from tests.helpers import OWN, QUICK, fitted, people, pipeline
 
 FILE = ("dataset=file", "dataset.path=people.csv", "dataset.label=income")
 ROLES = ("dataset.member=in_train", "dataset.id=person")
@@ -166,3 +169,13 @@ def test_help_imports_nothing_heavy():
 def test_a_swept_group_takes_settings_that_its_default_lacks(leaklab):
     run = leaklab("-m", "defense=top_k,[top_k,rounding]", "defense.top_k.k=1", *QUICK)
     assert [result["config"]["defense"]["top_k"]["k"] for result in run.results] == [1, 1]
+
+
+def test_jobs_run_where_workers_cannot_be_forked(leaklab, monkeypatch):
+    monkeypatch.setattr(parallel, "_can_fork", lambda: False)
+    joblib.dump(fitted(pipeline(LogisticRegression()), table := people()), "m.joblib")
+    table.to_csv("people.csv", index=False)
+    own = (*OWN, "target=file", "target.path=m.joblib", "target.trusted=true", "shadows.count=4")
+    attacks = ("adversary=[lira,gp_mia]", "adversary.gp_mia.steps=2")
+    for job in (QUICK, own):
+        assert list(leaklab(*job, *attacks).result["attacks"]) == ["lira", "gp_mia"]

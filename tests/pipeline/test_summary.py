@@ -7,7 +7,7 @@ from mlflow import MlflowClient
 
 from leaklab.pipeline.intervals import of_mean
 from leaklab.pipeline.summary.cli import main
-from tests.helpers import QUICK
+from tests.helpers import OWN, QUICK, people
 
 
 def summarise(monkeypatch, *arguments):
@@ -68,3 +68,14 @@ def test_separate_runs_are_summarised_together(leaklab, tmp_path, monkeypatch):
 def test_a_folder_without_jobs(tmp_path, monkeypatch):
     with pytest.raises(SystemExit, match="There are no jobs under"):
         summarise(monkeypatch, tmp_path / "absent")
+
+
+def test_a_failed_job_is_named_without_the_cell_that_it_choked_on(leaklab):
+    people().assign(in_train=["secret", *[0, 1] * 119, 0]).to_csv("people.csv", index=False)
+    run = leaklab("-m", *OWN, "seed=0,1")
+    page = (run.folder / "summary.html").read_text()
+    assert ("secret" in run.err, "secret" in page, "A member column holds" in page) == (
+        True,
+        False,
+        True,
+    )

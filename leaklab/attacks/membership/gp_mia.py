@@ -19,7 +19,7 @@ from leaklab.attacks.membership.gp.features import (
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.records import Records
 from leaklab.errors import UnmetNeedError
-from leaklab.hashing import derive_seed
+from leaklab.hashing import derive_seed, stream
 from leaklab.models.architectures import Mlp
 from leaklab.models.lab import Request
 from leaklab.models.parallel import Task, run_tasks
@@ -127,11 +127,10 @@ class GpMia(MembershipAttack):
         }
         count = view.candidate_count
         groups = np.append(view.groups, count + np.arange(len(asked) - count) // self.group_size)
+        share = view.training_size / count
+        classify = partial(self._classify, lesson.is_member, share, view.seed)
         fits = run_tasks(
-            [
-                Task(partial(self._classify, view, known, lesson.is_member, _pooled(seen, groups)))
-                for known, seen in tables.values()
-            ]
+            [Task(partial(classify, a, _pooled(b, groups))) for a, b in tables.values()]
         )
         (probability, variance), (untrained, _), (blind, _) = fits
         loss = _pooled(view.signals.log_likelihood()[:, None], view.groups)[:, 0]
@@ -154,7 +153,13 @@ class GpMia(MembershipAttack):
         )
 
     def _classify(
-        self, view: AttackerView, known: np.ndarray, is_member: np.ndarray, seen: np.ndarray, _: Any
+        self,
+        is_member: np.ndarray,
+        share: float,
+        seed: int,
+        known: np.ndarray,
+        seen: np.ndarray,
+        _: Any,
     ) -> tuple[np.ndarray, np.ndarray]:
         from leaklab.attacks.membership.gp.classifier import GpClassifier
 
@@ -162,11 +167,10 @@ class GpMia(MembershipAttack):
         sides = [known[side] for side in (~is_member, is_member)]
         means = [s[: len(s) // size * size].reshape(-1, size, width).mean(axis=1) for s in sides]
         labels = np.repeat([False, True], [len(side) for side in means])
-        rng = view.generator("gp")
+        rng = stream(seed, "attacker", "gp")
         process = GpClassifier.fit(np.vstack(means), labels, self.inducing_points, self.steps, rng)
         probability, variance = process.predict(seen)
         # From the share of members that it learned on, to the share among the candidates.
-        share = view.training_size / view.candidate_count
         odds = share / (1 - share) * (1 - labels.mean()) / labels.mean()
         return odds * probability / (odds * probability + 1 - probability), variance
 
