@@ -12,6 +12,13 @@ _WORD = r"\w+|[^\w\s]"
 _LENGTH, _VOCABULARY = 128, 8000
 
 
+def numbered_words(words: pd.Series, size: int) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Each word's rank by frequency, and the vocabulary. The rarest share the last number."""
+    counts = words.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    common = counts.index[: size - 1]
+    return common.get_indexer(words) % (len(common) + 1), (*common, "<rare>")
+
+
 def text_records(
     ids: np.ndarray, texts: pd.Series, labels: np.ndarray | None, classes: tuple[str, ...]
 ) -> Records:
@@ -23,8 +30,8 @@ def text_records(
         return Records(ids, sparse.csr_array(weights).sorted_indices(), labels, classes)
     words = texts.reset_index(drop=True).astype(object).str.lower().str.findall(_WORD)
     words = words.str[:_LENGTH].explode().dropna()
-    counts = words.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-    common, places = counts.index[: _VOCABULARY - 1], words.groupby(level=0).cumcount()
+    numbers, vocabulary = numbered_words(words, _VOCABULARY)
+    places = words.groupby(level=0).cumcount()
     tokens = np.full((len(texts), max(2, places.max() + 1)), PADDING)
-    tokens[words.index, places] = common.get_indexer(words) % (len(common) + 1)
-    return Records(ids, tokens, np.zeros(len(texts), int), (*common, "<rare>"), kind="tokens")
+    tokens[words.index, places] = numbers
+    return Records(ids, tokens, np.zeros(len(texts), int), vocabulary, kind="tokens")

@@ -9,6 +9,7 @@ from pydantic import Field
 from leaklab.data.download import Source
 from leaklab.data.published import Published
 from leaklab.data.records import Records
+from leaklab.data.text import numbered_words
 
 _HOME = (
     "https://raw.githubusercontent.com/pytorch/examples/main/word_language_model/data/wikitext-2/"
@@ -46,9 +47,7 @@ class WikiText(Published):
 
     def read(self, files: list[Path]) -> Records:
         words = pd.Series(" ".join(file.read_text("utf-8") for file in files).split())
-        common = words.value_counts(sort=False).sort_values(ascending=False, kind="stable").index
-        common = common[: self.vocabulary - 1]
-        tokens = common.get_indexer(words) % (len(common) + 1)
+        tokens, vocabulary = numbered_words(words, self.vocabulary)
         blocks = tokens[: len(tokens) // self.length * self.length].reshape(-1, self.length)
         ids = np.sort(np.random.default_rng(0).permutation(len(blocks))[: self.blocks])
-        return Records(ids, blocks[ids], np.zeros_like(ids), (*common, "<rare>"), kind="tokens")
+        return Records(ids, blocks[ids], np.zeros_like(ids), vocabulary, kind="tokens")

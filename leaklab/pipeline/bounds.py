@@ -3,19 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+
+from leaklab.pipeline.intervals import lower_rates, upper_rates
 
 ALPHA = 0.05
 _STEP = 1.2
-
-
-def lower_rates(hits: np.ndarray, trials: np.ndarray | int, tail: float) -> np.ndarray:
-    """Clopper–Pearson."""
-    return np.where(hits > 0, special.betaincinv(np.maximum(hits, 1), trials - hits + 1, tail), 0)
-
-
-def upper_rates(hits: np.ndarray, trials: np.ndarray | int, tail: float) -> np.ndarray:
-    return 1 - lower_rates(trials - hits, trials, tail)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Two-sided 95% confidence intervals."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import optimize, special, stats
@@ -11,18 +12,18 @@ _GRID = (np.arange(256) + 0.5) / 256
 Interval = tuple[float, float]
 
 
-def _lower_rate(hits: int, trials: int, level: np.ndarray | float) -> np.ndarray:
-    """Quantiles of the distribution behind Clopper and Pearson's lower limit."""
-    return special.betaincinv(hits, trials - hits + 1, level) if hits else np.zeros_like(level)
+def lower_rates(hits: Any, trials: Any, level: Any) -> np.ndarray:
+    """Quantiles of the distribution behind Clopper and Pearson's lower limit. Arrays broadcast."""
+    return np.where(hits > 0, special.betaincinv(np.maximum(hits, 1), trials - hits + 1, level), 0)
 
 
-def _upper_rate(hits: int, trials: int, level: np.ndarray | float) -> np.ndarray:
-    return 1 - _lower_rate(trials - hits, trials, level)
+def upper_rates(hits: Any, trials: Any, level: Any) -> np.ndarray:
+    return 1 - lower_rates(trials - hits, trials, level)
 
 
 def proportion(hits: int, trials: int) -> Interval:
     """Clopper–Pearson."""
-    return float(_lower_rate(hits, trials, TAIL)), float(_upper_rate(hits, trials, TAIL))
+    return float(lower_rates(hits, trials, TAIL)), float(upper_rates(hits, trials, TAIL))
 
 
 def of_rates(
@@ -38,12 +39,12 @@ def of_rates(
     It melds the Clopper–Pearson limits of both rates.
     """
     worst = figure(
-        _lower_rate(true_positives, members, _GRID)[:, None],
-        _upper_rate(false_positives, non_members, _GRID),
+        lower_rates(true_positives, members, _GRID)[:, None],
+        upper_rates(false_positives, non_members, _GRID),
     )
     best = figure(
-        _upper_rate(true_positives, members, _GRID)[:, None],
-        _lower_rate(false_positives, non_members, _GRID),
+        upper_rates(true_positives, members, _GRID)[:, None],
+        lower_rates(false_positives, non_members, _GRID),
     )
     return float(np.quantile(worst, TAIL)), float(np.quantile(best, 1 - TAIL))
 
@@ -98,7 +99,7 @@ def _placements(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
     return twice / (2 * len(others))
 
 
-def of_mean(runs: Sequence[tuple[float, float, float]]) -> tuple[float, float, float]:
+def of_mean(runs: Sequence[tuple[float, float, float]] | np.ndarray) -> tuple[float, float, float]:
     """
     The mean of (value, low, high) triples with Student's interval, or one run's own.
 

@@ -125,7 +125,7 @@ def accuracy_figure(name: str, predictions: np.ndarray, labels: np.ndarray) -> F
 
 
 def mean_figure(name: str, values: Any) -> Figures:
-    mean, low, high = intervals.of_mean(np.repeat(np.asarray(values)[:, None], 3, axis=1).tolist())
+    mean, low, high = intervals.of_mean(np.repeat(np.asarray(values)[:, None], 3, axis=1))
     return figure(name, mean, (low, high))
 
 

@@ -1,7 +1,7 @@
 """The audit's checks of itself. Each tolerance is on the size of an effect."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -149,7 +149,7 @@ def memoriser_auc(view: AttackerView, attacks: Mapping[str, MembershipAttack]) -
     game = AttackerView(
         target, records, count, count // 2, recipe, lab, ShadowSettings(count=4), view.seed
     )
-    return max(roc_auc_score(is_member, a.score(replace(game)).values) for a in attacks.values())
+    return max(roc_auc_score(is_member, a.score(game).values) for a in attacks.values())
 
 
 def finds_a_leak(auc: float | None) -> Check:

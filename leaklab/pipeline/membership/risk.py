@@ -10,8 +10,7 @@ from scipy import stats
 
 from leaklab.data.conditions import find_column
 from leaklab.data.records import Records
-from leaklab.pipeline.bounds import lower_rates, upper_rates
-from leaklab.pipeline.intervals import TAIL
+from leaklab.pipeline.intervals import TAIL, lower_rates, upper_rates
 from leaklab.pipeline.metrics import Figures, figure
 from leaklab.settings import Settings, listed
 

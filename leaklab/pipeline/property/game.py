@@ -118,13 +118,13 @@ class PropertyGame:
 
     def _size(self, *pools: Pool) -> int:
         """No row without the property repeats, and none with it repeats too often."""
-        lacking, having = (min(map(len, side)) for side in _sides(pools))
+        lacking, having = _fewest(*pools)
         most = min(lacking / (1 - self.property.t0), MAX_REPEATS * having / self.property.t1)
         # The margin lets the pools of later trials be a little smaller.
         return self.settings.rows or int(most * (1 if self.settings.trials == 1 else 0.98))
 
     def _check_pools(self, owner: Pool, attacker: Pool, size: int) -> None:
-        lacking, having = (min(map(len, side)) for side in _sides([owner, attacker]))
+        lacking, having = _fewest(owner, attacker)
         shares = [share for attack in self.attacks.values() for share in self.shares_for(attack)]
         needed = max(self.property.t1, *shares) * size
         if self.settings.rows is None:
@@ -165,8 +165,9 @@ class PropertyGame:
             raise refuse_unfit(unfit)
 
 
-def _sides(pools: Sequence[Pool]) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    return [pool.lacking for pool in pools], [pool.having for pool in pools]
+def _fewest(*pools: Pool) -> tuple[int, int]:
+    """The fewest rows that any pool has without the property, and with it."""
+    return min(len(pool.lacking) for pool in pools), min(len(pool.having) for pool in pools)
 
 
 @dataclass(frozen=True, eq=False)
