@@ -26,11 +26,12 @@ from leaklab.data.location import Location
 from leaklab.data.mnist import Mnist
 from leaklab.hashing import derive_seed, stream
 from leaklab.models.architectures import Cnn, Mlp
+from leaklab.models.lab import Request
 from leaklab.models.plan import Plan
 from leaklab.models.sklearn_recipes import Forest
 from leaklab.pipeline.cache import Cache
 from leaklab.pipeline.intervals import of_mean
-from leaklab.pipeline.lab import CachedLab, LabTarget
+from leaklab.pipeline.lab import CachedLab, cached_target
 from leaklab.pipeline.metrics import tpr_figure
 
 USUAL = Mlp(epochs=30, batch_size=64)
@@ -54,18 +55,19 @@ def compare(case: str, data_dir: Path, seed: int, targets: int) -> None:
     lab = CachedLab(Cache(Options().cache_folder))
     truths = [stream(seed, "members", i).permutation(count) < count // 2 for i in range(targets)]
     first = derive_seed(seed, "target")
-    victims = [
-        LabTarget(lab, recipe, records, Plan(np.flatnonzero(truth), first + index))
+    requests = [
+        Request(recipe, records, [Plan(np.flatnonzero(truth), first + index)], records)
         for index, truth in enumerate(truths)
     ]
+    victims = [cached_target(lab, request) for request in requests]
     view = AttackerView(victims[0], records, count, count // 2, recipe, lab, ShadowSettings(), seed)
-    lab.run([view.calibration_request(most), *(v.request(view.queries) for v in victims)])
+    lab.run([view.calibration_request(most), *requests])
 
     def tprs(attack: Lira | Rmia | Meta, shadows: int) -> np.ndarray:
         found = []
         for victim, truth in zip(victims, truths, strict=True):
             scores = attack.score(
-                replace(view, target=victim, shadows=ShadowSettings(count=shadows))
+                replace(view, target=victim, shadows=ShadowSettings(count=shadows), memo={})
             )
             sides = (np.sort(scores.values[truth == side]) for side in (True, False))
             found.append(tpr_figure("tpr", *sides, 0.01)["tpr"])

@@ -1,25 +1,64 @@
 """Failures that the user can cure. The command line prints them without a traceback."""
 
+import io
 import sys
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from functools import wraps
+from typing import ClassVar
 
 
 class LeaklabError(Exception):
-    """Its message names the cause and the cure."""
+    """
+    A failure whose message names the cause and the cure.
+
+    The message is for the data's owner, and may quote a cell. Summaries, logs and MLflow get
+    `shareable` instead, which holds only what the code that raised the error declared safe.
+    """
+
+    may_quote_data: ClassVar[bool] = True
+
+    def __init__(self, message: str, shareable: str | None = None) -> None:
+        super().__init__(message)
+        self.shareable = shareable or (None if self.may_quote_data else message)
 
 
 class InputError(LeaklabError):
-    """A setting or a file is wrong."""
+    """A file, a model or a setting is wrong."""
 
 
-class UnmetNeedError(InputError):
+class SettingError(InputError):
+    """An input error that quotes settings, paths and counts alone, so all of it can be shared."""
+
+    may_quote_data = False
+
+
+class UnmetNeedError(SettingError):
     """An adversary needs something that the target or the data does not offer."""
 
 
 class TrainingError(LeaklabError):
     """A model could not be trained or queried as configured."""
+
+    may_quote_data = False
+
+
+class StorageError(LeaklabError):
+    """The output folder, the cache or the MLflow store cannot be used."""
+
+    may_quote_data = False
+
+
+def data_error(found: str, advice: str) -> InputError:
+    """An error in two sentences: what was `found` is private, and the `advice` can be shared."""
+    return InputError(f"{found} {advice}", shareable=advice)
+
+
+def shareable_reason(error: BaseException) -> str:
+    """What may be said of any failure outside the owner's console and private files."""
+    if isinstance(error, LeaklabError) and error.shareable:
+        return error.shareable
+    return f"It stopped with {type(error).__name__}. Its message is in the job's failure.txt."
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -31,9 +70,18 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(options[:30])}{more}."
 
 
+def print_on_any_console() -> None:
+    """Escape the characters that the console's encoding lacks, instead of crashing on them."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def without_traceback(command: Callable[[], None]) -> Callable[[], None]:
+    """Wrap a console command, so that an error which the user can cure is one message."""
+
     @wraps(command)
     def run() -> None:
+        print_on_any_console()
         try:
             command()
         except LeaklabError as error:

@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import Any
 
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 
 
 def require(module: str, feature: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise InputError(
+        raise SettingError(
             f"{feature} needs {module} ({error}). In leaklab's folder, run: "
             f'pip install ".[{extra}]"'
         ) from error

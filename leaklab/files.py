@@ -6,7 +6,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
-from leaklab.errors import InputError, LeaklabError, suggest
+from leaklab.errors import SettingError, StorageError, suggest
 
 
 def write_atomically(path: Path, content: bytes | str, *, private: bool = False) -> None:
@@ -21,7 +21,7 @@ def write_atomically(path: Path, content: bytes | str, *, private: bool = False)
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        raise LeaklabError(
+        raise StorageError(
             f"Cannot write {path}: {error.strerror}. Make room there or choose another folder."
         ) from error
     finally:
@@ -38,4 +38,4 @@ def require_file(path: Path) -> None:
     if not path.is_file():
         nearby = get_close_matches(path.name, [file.name for file in path.parent.glob("*.*")])
         hint = suggest(path.name, nearby) if nearby else "Check the path."
-        raise InputError(f"There is no file {path}. {hint}")
+        raise SettingError(f"There is no file {path}. {hint}")

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -23,6 +26,19 @@ def digest(*parts: Any) -> str:
 def derive_seed(seed: int, *purpose: str | int) -> int:
     """A 63-bit seed that depends on `seed` and `purpose` alone, so streams never interact."""
     return int(digest(seed, purpose)[:16], 16) >> 1
+
+
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """Seed Python's and NumPy's global generators for a user's code, and restore them after."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed % 2**32)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
 
 
 def stream(seed: int, *purpose: str | int) -> np.random.Generator:

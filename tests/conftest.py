@@ -22,6 +22,7 @@ from leaklab.pipeline.tracking import mlflow_environment
 from tests import generated
 from tests.helpers import ROOT
 
+pytest_plugins = ["tests.own_models"]
 os.environ.update(mlflow_environment())
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

@@ -87,3 +87,16 @@ OWN = (
 def fitted(model, table, features=FEATURES, labels="income"):
     members = table[table["in_train"] == 1]
     return model.fit(members[features], members[labels])
+
+
+def measurements(count, share=0.5, seed=0):
+    """Six synthetic columns of numbers, and a noisy label that is 1 for `share` of the rows."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(count, 6))).add_prefix("x")
+    risk = table["x0"] + table["x1"] / 2 + rng.logistic(size=count)
+    return table, (risk > risk.quantile(1 - share)).to_numpy(int)
+
+
+def halves(count, share=0.5, seed=0):
+    """Marks a random share of the rows as members."""
+    return np.random.default_rng([7, seed]).permutation(count) < share * count

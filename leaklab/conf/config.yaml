@@ -22,7 +22,7 @@ shift: # alters the non-members, to show what is not leakage
   strength: 1.0
   dataset: {name: null, path: null}
 shadows:
-  count: null # 16, or more if the share of members needs it; 8 over both worlds
+  count: null # 16, or more at a very uneven split; 8 over both worlds
   defended: true
 property:
   where: null # 'sex=Female & age=30..40 & race=White|Black'
@@ -42,8 +42,8 @@ game:
   share: null # what snap_size is to find; by default property.t1
   control: false # draw both worlds at t0
 report:
-  by: [] # columns whose groups' risk is shown
-  records: 20 # how many of the most exposed ids are listed
+  by: [] # columns whose groups are judged, as each class is
+  records: 20 # how many of the most exposed ids records.html lists
 gate: false # exit with 3 on fail, and 4 on inconclusive
 keep_features: false # write features.csv, for the t-SNE view
 published: [] # set by experiments
@@ -53,9 +53,11 @@ cache_dir: null # the user's cache folder
 tracking:
   uri: null # $MLFLOW_TRACKING_URI, else sqlite:///mlflow.db
   experiment: leaklab
-  records: false
+  records: false # also log scores.csv and records.html, which name people
+  timeout: 60 # seconds that one step of an upload may take
 
 hydra:
+  output_subdir: null # result.json holds the config, without its passwords
   callbacks:
     sweep:
       _target_: leaklab.pipeline.sweep.StartSweep

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 import platformdirs
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveFloat
 
 from leaklab.settings import Settings
 
@@ -18,7 +18,9 @@ class Tracking(Settings):
     uri: str | None = None
     experiment: str = Field("leaklab", min_length=1, max_length=250)
     records: bool = False
-    """Send per-record files to a remote store too."""
+    """Log the files that name records too."""
+    timeout: PositiveFloat = 60.0
+    """Seconds that the upload may spend on one job before it is given up."""
 
     @property
     def store(self) -> str:

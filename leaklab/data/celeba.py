@@ -15,7 +15,7 @@ from leaklab.data.encoding import MAX_VALUES
 from leaklab.data.images import image_records
 from leaklab.data.published import Published
 from leaklab.data.records import Records
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 
 _HOME = "https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html"
 _SQUARE = (0, 20, 178, 198)
@@ -23,7 +23,7 @@ _SQUARE = (0, 20, 178, 198)
 
 class _Licensed(Source):
     def download(self, path: Path) -> None:
-        raise InputError(
+        raise SettingError(
             f"CelebA is not downloaded for you. Get {path.name} from {_HOME} and save it as {path}."
         )
 
@@ -47,7 +47,7 @@ class CelebA(Published):
         table = pd.read_csv(files[0], sep=r"\s+", skiprows=1)
         table = table.sample(min(self.rows, len(table)), random_state=0).sort_index()
         if len(table) * 3 * self.size**2 > MAX_VALUES:
-            raise InputError("Those images take over 8 GB. Lower dataset.rows or dataset.size.")
+            raise SettingError("Those images take over 8 GB. Lower dataset.rows or dataset.size.")
         label = find_column(table, self.label, "dataset.label")
         with zipfile.ZipFile(files[1]) as archive:
             images = [

@@ -16,7 +16,7 @@ from leaklab.data.download import Source
 from leaklab.data.images import image_records
 from leaklab.data.published import Published
 from leaklab.data.records import Records
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 
 _HOME = "https://www.cs.toronto.edu/~kriz/"
 _BATCHES = ("data_batch_", "test_batch", "train", "test")
@@ -41,7 +41,7 @@ class _Cifar(Published):
     def _unpickle(self, file: Path) -> tuple[np.ndarray, np.ndarray, Any]:
         content = file.read_bytes()
         if not self.sources[0].describes(io.BytesIO(content)):
-            raise InputError(
+            raise SettingError(
                 f"{file} is not the publisher's archive, and its pickles could run code. Use "
                 f"{self.sources[0].url}, or an npz file with x_train, y_train, x_test, y_test "
                 "and class_names."

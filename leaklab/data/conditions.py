@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator
 
-from leaklab.data.cells import tidy
-from leaklab.data.delimited import plain_name
-from leaklab.errors import InputError, suggest
+from leaklab.data.names import find_name, no_such_column, plain_name
+from leaklab.data.spellings import tidy
+from leaklab.errors import InputError, SettingError, suggest
 from leaklab.settings import Settings, listed
 
 
@@ -51,11 +51,12 @@ _SYNONYMS = {"true": "yes", "false": "no"}
 
 def find_column(columns: pd.DataFrame | None, name: str, key: str) -> pd.Series:
     if columns is None:
-        raise InputError(f"{key} needs data with named columns. Try dataset=adult or dataset=file.")
-    for own in (name, *columns):
-        if own in columns and plain_name(own) == plain_name(name):
-            return columns[own]
-    raise InputError(f"There is no column '{name}' ({key}). {suggest(name, columns)}")
+        raise SettingError(
+            f"{key} needs data with named columns. Try dataset=adult or dataset=file."
+        )
+    if (found := find_name(name, columns)) is None:
+        raise no_such_column(f"There is no column '{name}' ({key}).", name, columns)
+    return columns[found]
 
 
 def matching(columns: pd.DataFrame | None, conditions: Conditions, key: str) -> np.ndarray:
@@ -76,21 +77,21 @@ def _holds(column: pd.Series, wanted: tuple[str, ...] | Range, key: str) -> np.n
     numeric = pd.api.types.is_numeric_dtype(column)
     if isinstance(wanted, Range):
         if not numeric:
-            raise InputError(f"Column '{column.name}' holds text, so {key} must list its values.")
+            raise SettingError(f"Column '{column.name}' holds text, so {key} must list its values.")
         low = -np.inf if wanted.min is None else wanted.min
         return column.between(low, np.inf if wanted.max is None else wanted.max).to_numpy(bool)
     codes, values = pd.factorize(column)
     shown = [f"{value:.15g}" if numeric else str(value) for value in values]
     # YAML reads yes and no as booleans.
-    known, asked = (
-        tidy(pd.Series(list(texts), dtype=object)).str.lower().replace(_SYNONYMS)
-        for texts in (shown, wanted)
-    )
+    known, asked = (tidy(texts).str.lower().replace(_SYNONYMS) for texts in (shown, wanted))
     if numeric:
         asked = pd.to_numeric(asked, errors="coerce").astype(float).map("{:.15g}".format)
-    for value, present in zip(wanted, asked.isin(known), strict=True):
-        if not present:
-            raise InputError(
-                f"Column '{column.name}' never holds '{value}' ({key}). {suggest(value, shown)}"
-            )
-    return np.isin(codes, np.flatnonzero(known.isin(asked)))
+    matches: list[int] = []
+    for value, plain in zip(wanted, asked, strict=True):
+        # Codes such as AA and Aa are different values.
+        found = [shown.index(value)] if value in shown else np.flatnonzero(known == plain).tolist()
+        if not found:
+            complaint = f"Column '{column.name}' never holds '{value}' ({key})."
+            raise InputError(f"{complaint} {suggest(value, shown)}", shareable=complaint)
+        matches += found
+    return np.isin(codes, matches)

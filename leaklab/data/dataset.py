@@ -21,6 +21,7 @@ class Data:
             and any that follow are auxiliary.
         notes: What the reader of a result should know about the reading of the data.
         original: A user's features before any encoding, for their own model.
+        encoding_notes: Notes that concern only the models which take the encoded inputs.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Data:
     notes: tuple[str, ...] = ()
     original: Original | None = None
     id_column: str | None = None
+    encoding_notes: tuple[str, ...] = ()
 
 
 class Dataset(Settings, ABC):

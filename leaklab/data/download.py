@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Source:
         if not path.exists():
             self.download(path)
         elif not self.matches(path):
-            raise InputError(
+            raise SettingError(
                 f"{path} is not the publisher's file: its checksum differs. Delete it to "
                 f"download it again, or use it as it is with dataset.path={folder}."
             )
@@ -55,7 +55,7 @@ class Source:
             cause = "the checksum of what arrived is wrong" if damaged else type(error).__name__
             others = any(path.parent.glob("[!.]*"))
             hint = f" To use the other copy that is there, add dataset.path={path.parent}." * others
-            raise InputError(
+            raise SettingError(
                 f"Cannot download {self.url} ({cause}). Get that file another way and save it "
                 f"as {path}, or set data_dir to a folder that holds {path.parent.name}/{path.name}."
                 + hint

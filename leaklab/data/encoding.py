@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 
 from leaklab.data.records import Records
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
+from leaklab.memory import require_memory
 
 MAX_CATEGORIES = 256
 MAX_VALUES = 2**31
+LARGEST = float(np.finfo(np.float32).max)
+BYTES_PER_FEATURE = 3 * 4
+"""In float32: as read, shuffled for the audit, and as one model's training rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +30,12 @@ def encode(table: pd.DataFrame) -> Encoded:
     blocks = [_block(table[name]) for name in table]
     width = sum(size for _, size in blocks)
     if len(table) * width > MAX_VALUES:
-        raise InputError(
+        raise SettingError(
             f"The table encodes to {len(table):,} rows of {width:,} features, over the limit of "
             f"{MAX_VALUES:,} values. Use fewer rows, or leave columns out with dataset.drop."
         )
+    cure = "Use fewer rows, or leave columns out with dataset.drop."
+    require_memory(BYTES_PER_FEATURE * len(table) * width, "The encoded table", cure)
     inputs = np.zeros((len(table), width), np.float32)
     continuous = np.zeros(width, bool)
     notes = []
@@ -40,7 +46,7 @@ def encode(table: pd.DataFrame) -> Encoded:
             inputs[:, start + 1 : start + size] = np.isnan(values)[:, None]
             continuous[start] = True
         else:
-            inputs[np.arange(len(table)), start + values] = 1
+            inputs[:, start : start + size][np.arange(len(table)), values] = 1
             if size > MAX_CATEGORIES:
                 notes.append(
                     f"Column '{name}' keeps its {MAX_CATEGORIES} commonest values; "
@@ -82,6 +88,6 @@ def _block(column: pd.Series) -> tuple[np.ndarray, int]:
     # Codes follow first appearance, so the spelling of a category cannot change them.
     codes, categories = pd.factorize(column, use_na_sentinel=False)
     if len(categories) <= MAX_CATEGORIES:
-        return codes, len(categories)
+        return codes.astype(np.int16), len(categories)
     rank = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
     return np.minimum(rank[codes], MAX_CATEGORIES), MAX_CATEGORIES + 1

@@ -11,7 +11,7 @@ from typing import ClassVar
 from leaklab.data.dataset import Data, Dataset
 from leaklab.data.download import Source
 from leaklab.data.records import Records
-from leaklab.errors import InputError
+from leaklab.errors import InputError, SettingError
 
 _MALFORMED = (
     ValueError,
@@ -61,7 +61,7 @@ class Published(Dataset):
             files = [path] if path.is_file() else list(path.glob("[!.]*"))
         if len(files) != len(self.sources) or not all(file.is_file() for file in files):
             names = ", ".join(source.name for source in self.sources)
-            raise InputError(f"dataset.path={path} must lead to {names}. Check the path.")
+            raise SettingError(f"dataset.path={path} must lead to {names}. Check the path.")
         return files
 
 

@@ -13,7 +13,7 @@ from leaklab.data.download import Source
 from leaklab.data.location import read_binary_table
 from leaklab.data.published import Published
 from leaklab.data.records import Records
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 
 _PUBLISHED_CLASSES = 100
 
@@ -69,7 +69,7 @@ def _baskets(settings: Baskets) -> Records:
 
 def _clustered(records: Records, classes: int) -> Records:
     if classes > len(records):
-        raise InputError(
+        raise SettingError(
             f"{len(records)} rows cannot form {classes} classes. Lower dataset.classes."
         )
     labels = KMeans(classes, n_init=1, max_iter=50, random_state=0).fit_predict(records.inputs)

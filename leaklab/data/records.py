@@ -35,7 +35,8 @@ class Records:
         kind: What a model predicts. With `numbers`, the labels are standardised values. With
             `tokens`, each input is a block of positions in `classes`, and labels mean nothing.
         from_test_file: Marks the publisher's test records, where a paper keeps them apart.
-        raw: The feature columns as a user's own model takes them, if it takes no `inputs`.
+        raw: The frame, or the dense or sparse array, that a user's own model takes in place of
+            `inputs`.
     """
 
     ids: np.ndarray
@@ -48,7 +49,7 @@ class Records:
     blocks: np.ndarray | None = None
     kind: Kind = "classes"
     from_test_file: np.ndarray | None = None
-    raw: pd.DataFrame | np.ndarray | None = None
+    raw: Any = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -93,11 +94,15 @@ class Records:
         inputs = self.inputs
         arrays: Any = (inputs.data, inputs.indices, inputs.indptr) if self.is_sparse else (inputs,)
         scaling = self.continuous, self.min_deviation, self.kind
-        if self.raw is not None:
-            types = (
-                self.raw.dtypes.to_dict() if isinstance(self.raw, pd.DataFrame) else self.raw.dtype
-            )
-            arrays = (*arrays, self._raw_hashes, str(types))
+        if isinstance(self.raw, pd.DataFrame):
+            index = pd.util.hash_pandas_object(self.raw.index).to_numpy()
+            types = [(str(name), _described(kind)) for name, kind in self.raw.dtypes.items()]
+            arrays = (*arrays, self._raw_hashes, index, types)
+        elif sparse.issparse(self.raw):
+            parts = self.raw.data, self.raw.indices, self.raw.indptr, type(self.raw).__name__
+            arrays = (*arrays, *parts)
+        elif self.raw is not None:
+            arrays = (*arrays, self._raw_hashes, str(self.raw.dtype))
         return digest(*arrays, self.shape, self.labels, len(self.classes), *scaling)
 
     def unlabelled(self, inputs: Inputs) -> "Records":
@@ -107,7 +112,7 @@ class Records:
 
     def twins(self) -> np.ndarray:
         """A number per record, equal for records with the same input and label."""
-        if self.raw is not None:
+        if self.raw is not None and not sparse.issparse(self.raw):
             rows: Any = self._raw_hashes
         elif self.is_sparse:
             cuts = self.inputs.indptr[1:-1]
@@ -118,3 +123,8 @@ class Records:
             rows = ((row + 0).tobytes() for row in self.inputs)
         keys = np.array([hashlib.sha256(row).digest() for row in rows], dtype=object)
         return pd.factorize(keys)[0] * len(self) + pd.factorize(self.labels)[0]
+
+
+def _described(kind: Any) -> str:
+    """A column's type, with its categories in their order, as their codes follow from it."""
+    return str(list(kind.categories)) if isinstance(kind, pd.CategoricalDtype) else str(kind)

@@ -1,56 +1,77 @@
 """Reading the columns that are not features: label, member and id."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from leaklab.data.cells import first_of, tidy
-from leaklab.errors import InputError
+from leaklab.data.spellings import Spellings, fold_case, tidy
+from leaklab.errors import SettingError, data_error
 
 MAX_CLASSES = 1000
-_YES = {"1", "true", "yes", "y", "t"}
-_NO = {"0", "false", "no", "n", "f"}
+_YES = ("1", "true", "yes", "y", "t")
+_NO = ("0", "false", "no", "n", "f")
 
 
-def class_keys(names: pd.Series) -> pd.Series:
-    """Equal for two spellings of one class. Letter case counts only in names of one letter."""
-    text = _class_names(tidy(names))
-    return text.where(text.str.len() == 1, text.str.lower())
+def read_labels(column: pd.Series, exact: bool) -> tuple[np.ndarray, tuple[str, ...]]:
+    """
+    Class numbers and class names. Numbers sort as numbers.
 
-
-def _class_names(text: pd.Series) -> pd.Series:
-    return _whole_numbers(text).str.replace(r"([^.])\.$", r"\1", regex=True)
-
-
-def read_labels(column: pd.Series) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Class numbers and class names."""
-    text = _class_names(_filled(column))
-    keys = class_keys(text)
-    numbers = pd.to_numeric(keys, errors="coerce")
-    order = numbers if numbers.notna().all() else keys
-    labels, distinct = pd.factorize(order, sort=True)
+    Unless the labels are `exact`, one class may be spelt `High`, `high` and `high.`, or `1` and
+    `1.0`. Codes such as `AA` and `Aa`, or `1.1` and `1.10`, always stay apart.
+    """
+    spellings = _filled(column)
+    if exact:
+        is_float = pd.api.types.is_float_dtype(column)
+        names = keys = _whole_numbers(spellings.written) if is_float else spellings.written
+    else:
+        names = _class_names(spellings.tidy)
+        keys = fold_case(names)
+    distinct = pd.DataFrame({"key": keys, "name": names}).drop_duplicates("key")
     if len(distinct) < 2:
-        raise InputError(
+        raise SettingError(
             f"Column '{column.name}' holds one class only. Set dataset.label to a column with "
             "at least two."
         )
     if len(distinct) > min(MAX_CLASSES, max(2, len(column) // 2)):
-        raise InputError(
+        raise SettingError(
             f"Column '{column.name}' has {len(distinct):,} different values in {len(column):,} "
             f"rows, too many to be classes (at most {MAX_CLASSES:,}, and half the rows). Set "
             "dataset.label to a class column, or group the values."
         )
-    return labels, tuple(text.iloc[np.unique(labels, return_index=True)[1]])
+    values = pd.to_numeric(distinct["key"], errors="coerce")
+    distinct["order"] = values if values.notna().all() else distinct["key"].str.lower()
+    distinct = distinct.sort_values(["order", "key"])
+    return spellings.by_row(pd.Index(distinct["key"]).get_indexer(keys)), tuple(distinct["name"])
+
+
+def class_positions(names: Sequence[Any], classes: Sequence[str]) -> np.ndarray:
+    """
+    The position in `classes` of each of a model's class names, or -1.
+
+    A name that is not there exactly may match in another letter case, or as a number, as pandas
+    reads `01` as 1. It matches nothing if that would fit two classes.
+    """
+    asked, known = tidy(map(str, names)), tidy(classes)
+    found = np.full(len(asked), -1)
+    for key_of in (pd.Series.copy, _class_names, _in_lower_case, _as_number):
+        keys = key_of(known).dropna().drop_duplicates(keep=False)
+        places = key_of(asked).map(dict(zip(keys, keys.index, strict=True)))
+        found = np.where(found < 0, places.fillna(-1).to_numpy(int), found)
+    return found
 
 
 def read_members(column: pd.Series) -> np.ndarray:
-    text = _whole_numbers(_filled(column)).str.lower()
-    if (unknown := ~text.isin(_YES | _NO)).any():
-        raise InputError(
-            f"{first_of(column, unknown)}. A member column holds 1/0, yes/no or true/false."
+    spellings = _filled(column)
+    text = _whole_numbers(spellings.tidy).str.lower()
+    if (unknown := ~text.isin(_YES + _NO)).any():
+        raise data_error(
+            f"{spellings.first(unknown)}.", "A member column holds 1/0, yes/no or true/false."
         )
-    is_member = text.isin(_YES).to_numpy(bool)
+    is_member = spellings.by_row(text.isin(_YES).to_numpy(bool))
     if is_member.all() or not is_member.any():
-        raise InputError(
+        raise SettingError(
             f"Column '{column.name}' has the same value in every row. An audit needs rows that "
             "the model trained on (1) and rows that it did not (0)."
         )
@@ -58,23 +79,37 @@ def read_members(column: pd.Series) -> np.ndarray:
 
 
 def read_ids(column: pd.Series) -> np.ndarray:
-    text = _filled(column)
-    if (repeated := text.duplicated()).any():
-        raise InputError(
-            f"{first_of(text, repeated)}, and earlier too. Give each row its own id, or unset "
-            "dataset.id and list the column in dataset.drop."
+    spellings = _filled(column)
+    repeated = spellings.tidy.duplicated().to_numpy() | (spellings.counts > 1)
+    if repeated.any():
+        raise data_error(
+            f"{spellings.first(repeated)}, and in another row too.",
+            "Give each row its own id, or unset dataset.id and list the column in dataset.drop.",
         )
-    return text.to_numpy(object)
+    return spellings.by_row(spellings.tidy.to_numpy(object))
 
 
-def _filled(column: pd.Series) -> pd.Series:
-    text = tidy(column)
-    if (empty := text == "").any():
-        raise InputError(
-            f"Column '{column.name}' is empty in row {empty.idxmax()}. "
-            "Fill that cell or delete the row."
+def _filled(column: pd.Series) -> Spellings:
+    spellings = Spellings.of(column)
+    if (empty := spellings.tidy == "").any():
+        row = column.index[spellings.by_row(empty.to_numpy(bool)).argmax()]
+        raise data_error(
+            f"Column '{column.name}' is empty in row {row}.",
+            "A label, a member mark or an id is missing. Fill that cell or delete the row.",
         )
-    return text
+    return spellings
+
+
+def _class_names(text: pd.Series) -> pd.Series:
+    return _whole_numbers(text).str.replace(r"([^.])\.$", r"\1", regex=True)
+
+
+def _in_lower_case(text: pd.Series) -> pd.Series:
+    return _class_names(text).str.lower()
+
+
+def _as_number(text: pd.Series) -> pd.Series:
+    return pd.to_numeric(text.astype(object), errors="coerce").astype(float)
 
 
 def _whole_numbers(text: pd.Series) -> pd.Series:

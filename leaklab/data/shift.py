@@ -10,7 +10,7 @@ from pydantic import Field
 from leaklab.data.dataset import Data, Dataset
 from leaklab.data.records import Records
 from leaklab.data.split import Split
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.hashing import stream
 from leaklab.settings import Choice, Settings
 
@@ -48,7 +48,7 @@ class Shift(Settings):
         unfit = records.is_sparse or records.raw is not None
         unfit |= records.kind == "tokens" and self.kind != "noise"
         if unfit or (self.kind == "augmented" and len(records.shape) != 3):
-            raise InputError(
+            raise SettingError(
                 f"shift.kind={self.kind} does not fit these inputs. `augmented` needs images, text "
                 "takes only `noise`, and sparse or raw inputs take none."
             )
@@ -63,7 +63,7 @@ class Shift(Settings):
         if self.kind == "foreign":
             foreign = self.dataset.load(data_dir).records if self.dataset else None
             if foreign is None or foreign.shape != records.shape or len(foreign) < count:
-                raise InputError(
+                raise SettingError(
                     f"shift.dataset.name must name a set with {count:,} inputs shaped "
                     f"{records.shape}. For CIFAR, use svhn."
                 )

@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.hashing import stream
 from leaklab.settings import Settings
 
@@ -46,7 +46,7 @@ class Splitter(Settings):
             members, non_members = self._counts(total)
             is_member = np.arange(members + non_members) < members
         elif self.members or self.non_members:
-            raise InputError(
+            raise SettingError(
                 "dataset.member already says who is a member. Unset split.members and "
                 "split.non_members."
             )
@@ -61,9 +61,9 @@ class Splitter(Settings):
         members = self.members or min(total // 4, self.max_members or total)
         non_members = self.non_members or max(1, min(members, total - members))
         if members == 0:
-            raise InputError(f"The data has only {total} rows. An audit needs at least 4.")
+            raise SettingError(f"The data has only {total} rows. An audit needs at least 4.")
         if members + non_members > total:
-            raise InputError(
+            raise SettingError(
                 f"{members:,} members and {non_members:,} non-members do not fit in {total:,} "
                 "rows. Lower split.members or split.non_members."
             )

@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from leaklab.data.records import PADDING, Records
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 
 _WORD = r"\w+|[^\w\s]"
 _LENGTH, _VOCABULARY = 128, 8000
@@ -24,7 +24,7 @@ def text_records(
 ) -> Records:
     """With labels, TF-IDF. Without, each text's first 128 words, for a language model."""
     if not texts.str.contains(r"\S").any():
-        raise InputError(f"Column '{texts.name}' is empty. Set dataset.text to the text column.")
+        raise SettingError(f"Column '{texts.name}' is empty. Set dataset.text to the text column.")
     if labels is not None:
         weights = TfidfVectorizer(token_pattern=_WORD, dtype=np.float32).fit_transform(texts)
         return Records(ids, sparse.csr_array(weights).sorted_indices(), labels, classes)

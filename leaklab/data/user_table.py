@@ -9,19 +9,18 @@ import pandas as pd
 from pydantic import BeforeValidator, Field
 from scipy import sparse
 
-from leaklab.data.cells import DateOrder, first_of, tidy, type_columns
+from leaklab.data.arrays import array_records, joined_arrays
+from leaklab.data.cells import Conventions, TypedTable, type_columns
 from leaklab.data.dataset import Data, Dataset
-from leaklab.data.encoding import encode
-from leaklab.data.images import image_records
+from leaklab.data.dates import DateOrder
+from leaklab.data.encoding import LARGEST, encode
 from leaklab.data.original import Original
 from leaklab.data.records import Records
 from leaklab.data.roles import read_ids, read_labels, read_members
 from leaklab.data.sheets import Sheet, read_sheet
-from leaklab.data.text import text_records
-from leaklab.errors import InputError
+from leaklab.data.spellings import TEXT
+from leaklab.errors import SettingError, data_error
 from leaklab.settings import Settings, listed
-
-_LARGEST = float(np.finfo(np.float32).max)
 
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
@@ -34,102 +33,169 @@ class Layout(Settings):
     id: str | None = None
     text: str | None = None
     """A column of free text, which is then the only feature. It needs no label."""
+    aux_path: Path | None = None
     drop: Names = ()
     categorical: Names = ()
     decimal: Literal["point", "comma"] | None = None
     dates: DateOrder | None = None
 
-    def read(self, sheets: list[Sheet]) -> Data:
-        """The first sheet holds the candidates, and a second any auxiliary rows."""
-        main, features = sheets[0], self._feature_names(sheets[0])
+    def read_file(self, path: Path) -> Sheet:
+        unencoded = filter(None, (self.label, self.id, self.text, *self.drop))
+        return read_sheet(path.expanduser(), self.label or self.text or "", list(unencoded))
 
-        def joined(name: str, wanted_by: str) -> pd.Series:
-            return pd.concat([sheet.column(name, wanted_by) for sheet in sheets])
-
-        labels, classes = (
-            read_labels(joined(self.label, "dataset.label")) if self.label else (None, ())
-        )
-        ids = np.arange(sum(len(sheet.table) for sheet in sheets)).astype(object)
-        if self.id:
-            ids[: len(main.table)] = read_ids(main.column(self.id, "dataset.id"))
-        is_member = (
-            read_members(main.column(self.member, "dataset.member")) if self.member else None
-        )
-        notes: tuple[str, ...] = ()
+    def read(self, main: Sheet) -> Data:
+        """`main` holds the candidates. Any auxiliary rows follow them."""
+        features = self._feature_names(main)
+        sheets = [main, *([self.read_file(self.aux_path)] if self.aux_path else [])]
+        labels, classes = self._labels(sheets)
+        ids, notes = self._ids(sheets)
+        member = self.member and main.column(self.member, "dataset.member")
+        is_member = None if self.member is None else read_members(member)
         if main.array is not None:
-            assert labels is not None
-            original = Original(_joined_arrays(sheets, features))
-            records = _array_records(original.matrix(), ids, labels, classes)
+            self._refuse_column_settings("an array of inputs")
+            original = Original(joined_arrays(sheets, features))
+            records = array_records(original.cells, ids, labels, classes)
+        elif self.text:
+            self._refuse_column_settings("dataset.text")
+            records, original = self._text_records(sheets, features, ids, labels, classes)
         else:
-            raw = pd.DataFrame({name: joined(name, "a feature").array for name in features})
-            raw.index = np.concatenate([sheet.table.index for sheet in sheets])
-            if self.text:
-                texts = (
-                    raw.pop(main.column(self.text, "dataset.text").name).astype("string").fillna("")
-                )
-                original = Original(texts.astype(object).to_frame())
-                records = replace(text_records(ids, texts, labels, classes), columns=raw)
-            else:
-                assert labels is not None
-                typed = self._typed(raw, main)
-                encoded, original = encode(typed), Original(raw, typed if main.is_text else None)
-                parts = encoded.inputs, labels, classes, typed, encoded.continuous
-                records, notes = Records(ids, *parts, blocks=encoded.blocks), encoded.notes
+            assert labels is not None
+            cells = self._joined(sheets, features)
+            typed = self._typed(cells, main)
+            encoded = encode(typed.values)
+            records = Records(
+                ids,
+                encoded.inputs,
+                labels,
+                classes,
+                columns=typed.values,
+                continuous=encoded.continuous,
+                blocks=encoded.blocks,
+            )
+            row_names = main.table[main.row_names] if main.row_names and not self.aux_path else None
+            original = Original(cells, typed if main.separator else None, row_names)
+            return Data(main.path.name, records, is_member, notes, original, self.id, encoded.notes)
         return Data(main.path.name, records, is_member, notes, original, self.id)
 
     def _feature_names(self, sheet: Sheet) -> list[str]:
-        roles = [
-            ("label", self.label),
-            ("member", self.member),
-            ("id", self.id),
-            ("text", self.text),
-        ]
+        if not (self.label or self.text):
+            raise SettingError("A required setting is missing. Add dataset.label=… to the command.")
+        if self.aux_path and not self.member:
+            raise SettingError(
+                "dataset.aux_path needs dataset.member. Without a member column, auxiliary rows "
+                "are drawn from dataset.path: unset dataset.aux_path."
+            )
+        roles = [(role, getattr(self, role)) for role in ("label", "member", "id", "text")]
         roles += [("drop", name) for name in self.drop]
         taken: dict[str, str] = {}
         for role, name in roles:
             if name is not None:
                 found = sheet.column(name, f"dataset.{role}").name
                 if taken.setdefault(found, role) != role:
-                    raise InputError(
+                    raise SettingError(
                         f"dataset.{taken[found]} and dataset.{role} both name '{found}'. "
                         "Give each its own column."
                     )
-        features = [name for name in sheet.table if taken.get(name, "text") == "text"]
+        features = [
+            name
+            for name in sheet.table
+            if taken.get(name, "text") == "text" and name != sheet.row_names
+        ]
         if not features and sheet.array is None:
-            raise InputError(f"{sheet.path} has no column left to learn from. Add features.")
+            raise SettingError(f"{sheet.path} has no column left to learn from. Add features.")
         return features
 
-    def _typed(self, raw: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
-        named = {sheet.column(name, "dataset.categorical").name for name in self.categorical}
-        forced = [name for name in raw if name in named]
-        decimal = self.decimal and ("." if self.decimal == "point" else ",")
-        typed = type_columns(raw.drop(columns=forced), decimal, self.dates)
-        for name, column in typed.select_dtypes("number").items():
-            if (huge := column.abs() > _LARGEST).any():
-                raise InputError(f"{first_of(raw[name], huge)}. Correct or empty that cell.")
-        for name in forced:
-            typed[name] = tidy(raw[name]).str.lower().array
-        return typed[list(raw)]
+    def _labels(self, sheets: list[Sheet]) -> tuple[Any, tuple[str, ...]]:
+        if self.label is None:
+            return None, ()
+        columns = [sheet.column(self.label, "dataset.label") for sheet in sheets]
+        is_typed = not any(sheet.separator for sheet in sheets)
+        exact = is_typed or columns[0].name in self._categorical(sheets[0])
+        return read_labels(pd.concat(columns) if columns[1:] else columns[0], exact)
+
+    def _ids(self, sheets: list[Sheet]) -> tuple[np.ndarray, tuple[str, ...]]:
+        """Without an id column a frame's rows go by its index, and a text file's by position."""
+        main, positions = sheets[0], np.arange(sum(len(sheet.table) for sheet in sheets))
+        index = main.table.index
+        if self.id:
+            own = read_ids(main.column(self.id, "dataset.id"))
+        elif main.separator or index.equals(pd.RangeIndex(len(index))):
+            return positions, ()
+        else:
+            own = index.to_flat_index().to_numpy(object)
+        repeats = not self.id and not index.is_unique
+        note = "The table's index repeats, and so do the ids. scores.csv is in the table's order."
+        return np.concatenate([own, positions[len(own) :]]), (note,) if repeats else ()
+
+    def _joined(self, sheets: list[Sheet], features: list[str]) -> pd.DataFrame:
+        """The features of all sheets. Auxiliary rows take the types of the candidates."""
+        main, *others = sheets
+        cells = main.table[features]
+        for other in others:
+            extra = pd.DataFrame({name: other.column(name, "a feature") for name in features})
+            if main.separator:
+                cells, extra = cells.astype(TEXT), extra.astype(TEXT)
+            elif other.separator:
+                extra = Original(extra, self._typed(extra, other)).table()
+            kinds = [name for name in cells if isinstance(cells[name].dtype, pd.CategoricalDtype)]
+            cells = pd.concat([cells, extra]).astype(
+                {name: _with_categories_of(cells[name], extra[name]) for name in kinds}
+            )
+        return cells
+
+    def _typed(self, cells: pd.DataFrame, sheet: Sheet) -> TypedTable:
+        marks: dict[str | None, Any] = {"point": ".", "comma": ",", None: None}
+        conventions = Conventions(sheet.separator, marks[self.decimal], self.dates)
+        typed = type_columns(cells, conventions, self._categorical(sheet))
+        for name in typed.numbers:
+            if (is_huge := np.abs(typed.values[name].to_numpy()) > LARGEST).any():
+                row = int(is_huge.argmax())
+                raise data_error(
+                    f"Column '{name}' has '{cells[name].iloc[row]}' in row {cells.index[row]}.",
+                    "A number is infinite or too large. Correct or empty that cell.",
+                )
+        return typed
+
+    def _categorical(self, sheet: Sheet) -> set[str]:
+        return {sheet.column(name, "dataset.categorical").name for name in self.categorical}
+
+    def _text_records(
+        self,
+        sheets: list[Sheet],
+        features: list[str],
+        ids: np.ndarray,
+        labels: np.ndarray | None,
+        classes: tuple[str, ...],
+    ) -> tuple[Records, Original]:
+        """The other columns are no features, but `report.by` can name them."""
+        from leaklab.data.text import text_records
+
+        cells = self._joined(sheets, features)
+        name = sheets[0].column(str(self.text), "dataset.text").name
+        texts = cells[name].astype("string").fillna("")
+        records = text_records(ids, texts, labels, classes)
+        original = Original(texts.astype(object).to_frame(), is_free_text=True)
+        return replace(records, columns=cells.drop(columns=name)), original
+
+    def _refuse_column_settings(self, inputs: str) -> None:
+        codes = [name for name in self.categorical if name != self.label]
+        given = {"categorical": codes, "decimal": self.decimal, "dates": self.dates}
+        for name, value in given.items():
+            if value:
+                raise SettingError(f"dataset.{name} has no use with {inputs}. Unset it.")
 
 
 class UserFile(Layout, Dataset):
+    """A CSV, Parquet or npz file."""
+
     path: Path
-    aux_path: Path | None = None
 
     def load(self, data_dir: Path) -> Data:
-        if not (known := self.label or self.text):
-            raise InputError("A required setting is missing. Add dataset.label=… to the command.")
-        if self.aux_path and not self.member:
-            raise InputError(
-                "dataset.aux_path needs dataset.member. Without a member column, auxiliary rows "
-                "are drawn from dataset.path: unset dataset.aux_path."
-            )
-        paths = filter(None, (self.path, self.aux_path))
-        return self.read([read_sheet(path.expanduser(), known) for path in paths])
+        return self.read(self.read_file(self.path))
 
 
 class LiveTable(Layout, Dataset):
-    """`label`, `member` and `id` are each a column's name, or one value per row."""
+    """A frame or an array. `label`, `member` and `id` are each a name, or one value per row."""
 
     data: Any = Field(exclude=True)
     label: Any = None
@@ -139,52 +205,40 @@ class LiveTable(Layout, Dataset):
     def load(self, data_dir: Path) -> Data:
         array = None
         if isinstance(self.data, pd.DataFrame):
-            table = self.data.rename(columns=str).reset_index(drop=True)
+            table = self.data.copy(deep=False)
         else:
-            array = self.data.toarray() if sparse.issparse(self.data) else np.asarray(self.data)
+            array = self.data if sparse.issparse(self.data) else np.asarray(self.data)
             if not 2 <= array.ndim <= 4 or array.dtype.kind not in "buif":
-                raise InputError("The data must be a DataFrame, or a numeric array of 2 to 4 axes.")
-            table = pd.DataFrame(index=range(len(array)))
-        names = {}
-        for role in ("label", "member", "id"):
-            if np.ndim(given := getattr(self, role)) == 0:
-                names[role] = None if given is None else str(given)
-                continue
-            if np.size(given) != len(table):
-                raise InputError(f"{role} has {np.size(given):,} values for {len(table):,} rows.")
-            indexed = isinstance(given, pd.Series) and array is None
-            if indexed and not given.index.equals(self.data.index):
-                raise InputError(f"{role} and the data have different indexes. Align them.")
-            # A column that is given by its values must not stay among the features.
-            own = str(given.name) if isinstance(given, pd.Series) else None
-            same = own in table and table[own].equals(given.reset_index(drop=True))
-            names[role] = own if same else f"({role})"
-            table[names[role]] = np.ravel(given)
+                raise SettingError(
+                    "The data must be a DataFrame, or a numeric array of 2 to 4 axes."
+                )
+            table = pd.DataFrame(index=range(array.shape[0]))
+        names = {role: self._as_column(role, table) for role in ("label", "member", "id")}
         if not (names["label"] or self.text):
-            raise InputError("Give the label: a column's name, or one value per row.")
-        return Layout.read(self.model_copy(update=names), [Sheet(Path("the data"), table, array)])
+            raise SettingError("Give the label: a column's name, or one value per row.")
+        return self.model_copy(update=names).read(Sheet(Path("the data"), table, array))
+
+    def _as_column(self, role: str, table: pd.DataFrame) -> str | None:
+        """The name of the role's column, which is added to the table if it was given by value."""
+        if np.ndim(given := getattr(self, role)) == 0:
+            return None if given is None else str(given)
+        if np.size(given) != len(table):
+            several = " Multi-label and one-hot labels are not supported: give one class per row."
+            raise SettingError(
+                f"{role} has {np.size(given):,} values for {len(table):,} rows."
+                + (several if role == "label" and len(given) == len(table) else "")
+            )
+        if isinstance(given, pd.Series) and isinstance(self.data, pd.DataFrame):
+            if not given.index.equals(table.index):
+                raise SettingError(f"{role} and the data have different indexes. Align them.")
+            # A column that is given by its values must not stay among the features.
+            if given.name in table and table[given.name].equals(given):
+                return str(given.name)
+        table[f"({role})"] = np.ravel(given)
+        return f"({role})"
 
 
-def _joined_arrays(sheets: list[Sheet], spare_columns: list[str]) -> np.ndarray:
-    path = sheets[0].path
-    if spare_columns:
-        raise InputError(
-            f"{path} holds '{spare_columns[0]}' beside its array of inputs. Name it as "
-            "dataset.member or dataset.id, or list it in dataset.drop."
-        )
-    arrays = [sheet.array for sheet in sheets if sheet.array is not None]
-    if len(arrays) < len(sheets) or len({a.shape[1:] for a in arrays}) > 1:
-        raise InputError(f"dataset.aux_path must hold inputs of the same shape as {path}.")
-    array = np.concatenate(arrays)
-    if (np.abs(array) > _LARGEST).any():
-        raise InputError(f"{path} holds infinite inputs. Replace them with numbers or NaN.")
-    return array
-
-
-def _array_records(
-    array: np.ndarray, ids: np.ndarray, labels: np.ndarray, classes: tuple[str, ...]
-) -> Records:
-    if array.ndim > 2:
-        return image_records(ids, array, labels, classes)
-    continuous = np.ones(array.shape[1], bool)
-    return Records(ids, array.astype(np.float32), labels, classes, continuous=continuous)
+def _with_categories_of(main: pd.Series, extra: pd.Series) -> pd.CategoricalDtype:
+    """New categories come last, so that the codes of the others stay as they are."""
+    added = pd.Index(extra.dropna().unique()).difference(main.cat.categories)
+    return pd.CategoricalDtype(main.cat.categories.append(added), main.cat.ordered)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enum import IntEnum, auto
 from typing import ClassVar
 
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.models.recipe import Recipe
 from leaklab.models.target import Access
 from leaklab.settings import Settings
@@ -22,7 +22,7 @@ class Stage(IntEnum):
     OUTPUT = auto()
 
 
-class UnsupportedError(InputError):
+class UnsupportedError(SettingError):
     """This defense cannot act on this recipe."""
 
 

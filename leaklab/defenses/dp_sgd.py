@@ -12,7 +12,7 @@ from torch import nn
 from leaklab.data.records import Records
 from leaklab.defenses.defense import Defense, Stage, UnsupportedError
 from leaklab.defenses.wrapped import Wrapped
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.models.batches import batch_count
 from leaklab.models.parallel import Progress
 from leaklab.models.plan import Plan
@@ -45,10 +45,10 @@ class Private(Wrapped):
     def check(self, records: Records) -> None:
         self.inner.check(records)
         if records.is_sparse:
-            raise InputError("defense=dp_sgd needs dense inputs. Use another defense.")
+            raise SettingError("defense=dp_sgd needs dense inputs. Use another defense.")
         module = self.inner.start(records, 0)
         if any(isinstance(part, nn.modules.batchnorm._BatchNorm) for part in module.modules()):
-            raise InputError(
+            raise SettingError(
                 "defense=dp_sgd cannot bound batch normalisation. Use group normalisation: for "
                 "resnet18, target.norm=group."
             )
@@ -100,7 +100,7 @@ def _account(epsilon: float, delta: float, rate: float, steps: int) -> tuple[flo
             accountant.history = [(noise, rate, steps)]
             return noise, float(accountant.get_epsilon(delta))
     except (ValueError, RuntimeError) as error:
-        raise InputError(
+        raise SettingError(
             f"No noise gives ε={epsilon} at δ={delta} over {steps:,} steps ({error}). Raise "
             "defense.dp_sgd.epsilon, or lower target.epochs."
         ) from error

@@ -11,7 +11,7 @@ from pydantic import PositiveInt, SerializeAsAny
 from leaklab.data.records import Inputs, Records
 from leaklab.defenses.defense import Defense, Stage, UnsupportedError, require_classifier
 from leaklab.defenses.dp_sgd import Private
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.hashing import stream
 from leaklab.models.parallel import Progress, ignore_progress
 from leaklab.models.plan import Plan
@@ -101,7 +101,7 @@ class StackedRecipe(Recipe):
 
 def _thirds(plan: Plan) -> list[Plan]:
     if len(plan.rows) < 3:
-        raise InputError("defense=stacking needs at least 3 members. Raise split.members.")
+        raise SettingError("defense=stacking needs at least 3 members. Raise split.members.")
     order = stream(plan.seed, "thirds").permutation(len(plan.rows))
     return [plan.part(np.sort(third)) for third in np.array_split(order, 3)]
 

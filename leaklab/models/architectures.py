@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 from torch import nn
 
 from leaklab.data.records import Kind, Records
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.models.torch_recipe import TorchRecipe
 from leaklab.settings import listed
 
@@ -103,7 +103,7 @@ class MlpRegressor(Mlp):
 class Cnn(Network):
     def check(self, records: Records) -> None:
         if not self.convolves(records.shape):
-            raise InputError(
+            raise SettingError(
                 "target=cnn needs images of at least 4×4 pixels, but each input is shaped "
                 f"{records.shape}. Use target=mlp."
             )

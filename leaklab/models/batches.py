@@ -29,11 +29,15 @@ class Batches:
         fitted: Sequence[Preprocessing],
         batch_size: int,
         device: torch.device,
+        takes_raw: bool = False,
     ) -> None:
         def put(arrays: Iterable[np.ndarray]) -> Tensor:
             return torch.from_numpy(np.stack(list(arrays))).to(device)
 
-        if records.is_sparse:
+        self.inputs: Any
+        if takes_raw:
+            self.inputs = torch.as_tensor(records.raw, device=device)
+        elif records.is_sparse:
             self.inputs = preprocess(records.inputs, fitted[0])
         else:
             dtype = torch.int64 if records.kind == "tokens" else torch.float32

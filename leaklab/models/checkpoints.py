@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
+import numpy as np
 import torch
 from torch import Tensor
 
-from leaklab.files import write_atomically
+from leaklab.models.array_files import load_arrays, save_arrays
 
 SECONDS = 60.0
 _FACTS = "facts"
@@ -29,20 +29,16 @@ class Checkpoint:
         return time.monotonic() - self.saved >= SECONDS
 
     def save(self, tensors: Mapping[str, Tensor], facts: Any) -> None:
-        copies = {
-            k: v.detach().cpu().clone(memory_format=torch.contiguous_format)
-            for k, v in tensors.items()
-        }
-        copies[_FACTS] = torch.frombuffer(bytearray(json.dumps(facts).encode()), dtype=torch.uint8)
-        write_atomically(self.path, safetensors.torch.save(copies), private=True)
+        arrays = {name: value.detach().cpu().numpy() for name, value in tensors.items()}
+        arrays[_FACTS] = np.frombuffer(json.dumps(facts).encode(), np.uint8)
+        save_arrays(self.path, arrays)
         self.saved = time.monotonic()
 
     def load(self) -> tuple[dict[str, Tensor], Any] | None:
-        try:
-            tensors = safetensors.torch.load(self.path.read_bytes())
-        except (FileNotFoundError, safetensors.SafetensorError):
+        if (arrays := load_arrays(self.path)) is None:
             return None
-        return tensors, json.loads(tensors.pop(_FACTS).numpy().tobytes())
+        facts = json.loads(arrays.pop(_FACTS).tobytes())
+        return {name: torch.tensor(array) for name, array in arrays.items()}, facts
 
 
 current: ContextVar[Checkpoint | None] = ContextVar("checkpoint", default=None)

@@ -22,6 +22,7 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 from leaklab.errors import TrainingError
+from leaklab.processes import end_with, is_joblib_worker
 
 Progress = Callable[[float], None]
 """Receives the share of the work that is done."""
@@ -41,7 +42,7 @@ def ignore_progress(share: float) -> None:
 def cores() -> int:
     """Honours affinity, quotas, `LOKY_MAX_CPU_COUNT`, and this job's share under a launcher."""
     shares = ["SLURM_CPUS_PER_TASK"]
-    if multiprocessing.current_process().name.startswith("Loky"):
+    if is_joblib_worker():
         shares.append("OMP_NUM_THREADS")  # joblib divides the cores among its workers by this.
     given = (os.environ.get(name, "") for name in shares)
     return min([joblib.cpu_count(), *(int(value) for value in given if value.isdigit())]) or 1
@@ -72,7 +73,7 @@ def run_tasks(tasks: Sequence[Task], progress: Progress = ignore_progress) -> li
         results = iter(_run_forked(tasks, workers, done, report))
     else:
         pool = joblib.Parallel(workers, return_as="generator")
-        results = pool(joblib.delayed(_run)(task, ignore_progress) for task in tasks)
+        results = pool(joblib.delayed(_run_spawned)(task, os.getpid()) for task in tasks)
     collected = []
     for index, result in enumerate(results):
         collected.append(result)
@@ -122,6 +123,20 @@ def _run(task: Task, progress: Progress) -> Any:
         return task.run(progress)
 
 
+def _run_spawned(task: Task, parent_id: int) -> Any:
+    if os.getpid() != parent_id:
+        end_with(parent_id)
+    return _run(task, ignore_progress)
+
+
+def _stop_openmp_threads() -> None:
+    """A forked worker that asks OpenMP for threads would wait for ever for the parent's."""
+    soft_pause = 1
+    for pool in _thread_pools().select(user_api="openmp").lib_controllers:
+        if pause := getattr(pool.dynlib, "omp_pause_resource_all", None):
+            pause(soft_pause)
+
+
 _inherited: tuple[Sequence[Task], MutableSequence[float]]
 
 
@@ -155,7 +170,7 @@ def _run_forked(
 ) -> list[Any]:
     # Workers exit as soon as this pipe closes, even if this process is killed.
     lifeline = os.pipe()
-    _thread_pools()
+    _stop_openmp_threads()
     context = multiprocessing.get_context("fork")
     pool = ProcessPoolExecutor(workers, context, _start_worker, (tasks, done, lifeline))
     try:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from leaklab.data.records import Inputs, Kind, Records
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.models.parallel import Progress, Task, run_tasks
 from leaklab.models.plan import Plan
 from leaklab.models.signals import Signals
@@ -38,6 +38,10 @@ class Model(ABC):
 
     def query(self, records: Records) -> Signals:
         return Signals.of(self.logits(records.inputs), records)
+
+    def anatomy(self) -> dict[str, Any]:
+        """By step, what a user's own kind of model received in training. Nothing for the rest."""
+        return {}
 
     def reveal(self) -> "Model":
         return self
@@ -81,9 +85,9 @@ class Recipe(Settings, ABC):
         return {}
 
     def check(self, records: Records) -> None:
-        """Raise `InputError` if this recipe cannot learn from such records."""
+        """Raise `SettingError` if this recipe cannot learn from such records."""
         if records.kind != self.kind:
-            raise InputError(
+            raise SettingError(
                 f"This target predicts {self.kind}, but the data asks for {records.kind}. "
                 f"Try target={_USUAL_TARGET[records.kind]}."
             )

@@ -6,7 +6,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from leaklab.data.records import Records
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.models.torch_recipe import TorchRecipe
 
 
@@ -27,7 +27,7 @@ class ResNet18(TorchRecipe):
 
     def check(self, records: Records) -> None:
         if len(records.shape) != 3:
-            raise InputError("target=resnet18 needs images. Use target=mlp or target=snap_2nn.")
+            raise SettingError("target=resnet18 needs images. Use target=mlp or target=snap_2nn.")
         super().check(records)
 
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:

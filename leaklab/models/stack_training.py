@@ -1,7 +1,9 @@
 """The Lightning module that trains a whole stack, and the trainer around it."""
 
 import logging
+import signal
 import tempfile
+import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,7 +24,8 @@ from leaklab.models import checkpoints
 from leaklab.models.batches import Batches
 from leaklab.models.parallel import Progress
 from leaklab.models.plan import Plan
-from leaklab.models.stacks import Stack
+from leaklab.models.precision import bfloat16_products, repeatable_float32
+from leaklab.models.stacks import DenseStack, Stack
 
 OptimizerFactory = Callable[[Iterable[Tensor]], torch.optim.Optimizer]
 
@@ -54,6 +57,7 @@ class StackTraining(pl.LightningModule):
         self.checkpoint = checkpoints.current.get()
         self.saved = self.checkpoint.load() if self.checkpoint else None
         self.losses: list[Tensor] = []
+        self.on_sigterm = signal.getsignal(signal.SIGTERM)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.make_optimizer(p for p in self.stack.parameters() if p.requires_grad)
@@ -63,11 +67,9 @@ class StackTraining(pl.LightningModule):
 
     def losses_of(self, inputs: Any, labels: Tensor) -> Tensor:
         """Shaped (models, batch)."""
-        with (
-            torch.autocast(labels.device.type, torch.bfloat16)
-            if self.in_bfloat16
-            else nullcontext()
-        ):
+        convolves = not isinstance(self.stack, DenseStack)
+        lowered = bfloat16_products(labels.device.type, convolves) if self.in_bfloat16 else None
+        with lowered or nullcontext():
             outputs = self.stack(inputs)
         if self.batches.kind == "classes":
             return functional.cross_entropy(outputs.float(), labels, reduction="none")
@@ -91,6 +93,10 @@ class StackTraining(pl.LightningModule):
         return total
 
     def on_train_start(self) -> None:
+        is_main_thread = threading.current_thread() is threading.main_thread()
+        if is_main_thread and self.on_sigterm not in (signal.SIG_DFL, None):
+            # Lightning would stop at a SIGTERM that the program handles itself, as submitit does.
+            signal.signal(signal.SIGTERM, self.on_sigterm)
         (self.rule,) = self.trainer.optimizers
         if self.saved:
             self._restore(*self.saved)
@@ -184,7 +190,7 @@ def _quiet_and_fast() -> Iterator[None]:
     try:
         with (
             warnings.catch_warnings(),
-            torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
+            repeatable_float32(),
         ):
             warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
             yield

@@ -1,5 +1,7 @@
 """Something to query, and what it offers."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Flag, auto
 from typing import Any, Protocol
 
@@ -34,3 +36,12 @@ class Target(Protocol):
 
     def reveal(self) -> Any:
         """The model itself, for a target that offers its weights."""
+
+
+@dataclass(frozen=True, eq=False)
+class QueryOnlyTarget:
+    """A target as attacks get it, with nothing that leads to its training rows."""
+
+    offers: Access
+    query: Callable[[Records], Signals]
+    reveal: Callable[[], Any]

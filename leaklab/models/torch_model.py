@@ -8,7 +8,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from leaklab.data.records import Inputs
+from leaklab.data.records import Inputs, Records
 from leaklab.models.preprocessing import (
     Preprocessing,
     Vocabulary,
@@ -17,6 +17,7 @@ from leaklab.models.preprocessing import (
     to_arrays,
 )
 from leaklab.models.recipe import Model
+from leaklab.models.signals import Signals
 from leaklab.models.sparse import SparseBatch
 from leaklab.models.target import Access
 
@@ -28,19 +29,30 @@ class TorchModel(Model):
     offers = Model.offers | Access.WEIGHTS
 
     def __init__(
-        self, module: nn.Module, fitted: Preprocessing, device: str, losses: Sequence[float] = ()
+        self,
+        module: nn.Module,
+        fitted: Preprocessing,
+        device: str,
+        losses: Sequence[float] = (),
+        takes_raw: bool = False,
     ) -> None:
+        """With `takes_raw`, it is asked about the records' raw array in place of their inputs."""
+        self.takes_raw = takes_raw
         self.module = module.cpu().eval()
         self.fitted = fitted
         self.device = device
         self.losses = losses
 
+    def query(self, records: Records) -> Signals:
+        return Signals.of(self.logits(records.raw if self.takes_raw else records.inputs), records)
+
     @torch.no_grad()
     def logits(self, inputs: Inputs) -> np.ndarray:
         """Computed in float64 if the inputs are, and otherwise in float32."""
         dtype = torch.float64 if inputs.dtype == np.float64 else torch.float32
-        as_it_is = (self.device, dtype) == ("cpu", torch.float32)
-        module = self.module if as_it_is else copy.deepcopy(self.module).to(self.device, dtype)
+        weights = None if self.takes_raw or dtype == torch.float32 else dtype
+        as_it_is = self.device == "cpu" and weights is None
+        module = self.module if as_it_is else copy.deepcopy(self.module).to(self.device, weights)
         count = inputs.shape[0]
         step = max(1, _CHUNK_VALUES * count // max(1, inputs.size))
         logits = []
@@ -63,7 +75,7 @@ class TorchModel(Model):
 
     @staticmethod
     def from_bytes(
-        content: bytes, build: Callable[[Preprocessing], nn.Module], device: str
+        content: bytes, build: Callable[[Preprocessing], nn.Module], device: str, takes_raw: bool
     ) -> "TorchModel":
         tensors = safetensors.torch.load(content)
         names = [name for name in tensors if name.startswith(_MODULE)]
@@ -71,4 +83,4 @@ class TorchModel(Model):
         fitted = from_arrays({name: value.numpy() for name, value in tensors.items()})
         module = build(fitted)
         module.load_state_dict(state)
-        return TorchModel(module, fitted, device)
+        return TorchModel(module, fitted, device, takes_raw=takes_raw)

@@ -16,7 +16,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from leaklab.data.records import Records
-from leaklab.errors import InputError, TrainingError
+from leaklab.errors import SettingError, TrainingError
 from leaklab.hashing import derive_seed, digest
 from leaklab.models.batches import Batches
 from leaklab.models.parallel import Progress, cores
@@ -78,6 +78,11 @@ class TorchRecipe(Recipe):
         return torch.optim.Adam(parameters, self.lr, weight_decay=self.weight_decay, fused=True)
 
     @property
+    def takes_raw(self) -> bool:
+        """Whether the module takes the records' raw array, in its own type, in place of inputs."""
+        return False
+
+    @property
     def offers(self) -> Access:
         return super().offers | Access.WEIGHTS
 
@@ -88,9 +93,9 @@ class TorchRecipe(Recipe):
     def check(self, records: Records) -> None:
         super().check(records)
         if self.device == "cuda" and not torch.cuda.is_available():
-            raise InputError("device=cuda, but torch finds no CUDA device. Use device=auto.")
+            raise SettingError("device=cuda, but torch finds no CUDA device. Use device=auto.")
         if records.is_sparse and not DenseStack.accepts(self.build((1,), len(records.classes))):
-            raise InputError("Sparse inputs need a fully connected network. Use target=mlp.")
+            raise SettingError("Sparse inputs need a fully connected network. Use target=mlp.")
 
     def start(self, records: Records, seed: int, fitted: Preprocessing = None) -> nn.Module:
         """The untrained module of a plan. For sparse inputs its size follows the vocabulary."""
@@ -115,7 +120,7 @@ class TorchRecipe(Recipe):
 
     def layout(self, records: Records) -> Layout:
         """Follows from the recipe, the shape of the data and the hardware alone."""
-        if records.is_sparse or records.kind == "tokens":
+        if records.is_sparse or records.kind == "tokens" or self.takes_raw:
             return Layout(SingleStack, 1, slotted=False)
         module = self.start(records, 0)
         batch = torch.zeros(2, *records.shape)
@@ -163,7 +168,8 @@ class TorchRecipe(Recipe):
 
     def untrained(self, records: Records, plan: Plan) -> TorchModel:
         fitted = fit_preprocessing(records, plan.rows)
-        return TorchModel(self.start(records, plan.seed, fitted), fitted, self.device_type)
+        module = self.start(records, plan.seed, fitted)
+        return TorchModel(module, fitted, self.device_type, takes_raw=self.takes_raw)
 
     def _fit(
         self,
@@ -182,7 +188,8 @@ class TorchRecipe(Recipe):
         stack = layout.kind(
             [self.start(records, p.seed, f) for p, f in zip(filled, fitted, strict=True)]
         )
-        batches = Batches(records, filled, fitted, self.batch_size, torch.device(self.device_type))
+        device = torch.device(self.device_type)
+        batches = Batches(records, filled, fitted, self.batch_size, device, self.takes_raw)
         # Only a module that trains alone can draw from the global generator.
         with seeded(derive_seed(plans[0].seed, "global"), self.device_type):
             training = make_training(
@@ -198,11 +205,14 @@ class TorchRecipe(Recipe):
             raise TrainingError("Training diverged: weights are not finite. Lower target.lr.")
         modules = stack.unstack()
         return [
-            TorchModel(modules[i], fitted[i], self.device_type, losses[i].tolist()) for i in places
+            TorchModel(modules[i], fitted[i], self.device_type, losses[i].tolist(), self.takes_raw)
+            for i in places
         ]
 
     def load(self, content: bytes, records: Records) -> TorchModel:
-        return TorchModel.from_bytes(content, partial(self.start, records, 0), self.device_type)
+        return TorchModel.from_bytes(
+            content, partial(self.start, records, 0), self.device_type, self.takes_raw
+        )
 
     def _fitting_width(self, module: nn.Module, batch: Tensor) -> int:
         """As many models as keep weights, optimiser state and activations within the budget."""

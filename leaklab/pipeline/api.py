@@ -14,16 +14,19 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from leaklab.data.user_table import LiveTable
-from leaklab.errors import InputError
+from leaklab.errors import LeaklabError, SettingError
 from leaklab.models.supplied.own_model import LiveModel
 from leaklab.pipeline import console
-from leaklab.pipeline.arguments import explain
+from leaklab.pipeline.arguments import explain, settings_given
 from leaklab.pipeline.build import compose, read_options, resolve
 from leaklab.pipeline.game import Outcome
 from leaklab.pipeline.job import Job, write_files
-from leaklab.pipeline.output_folder import JOB, REPORT, OutputFolder
+from leaklab.pipeline.output_folder import JOB, REPORT, File, OutputFolder
 from leaklab.pipeline.tracking import remembered, upload
 from leaklab.settings import listed
+
+_GIVEN_AS_ARGUMENTS = ("dataset.path", "dataset.label", "dataset.member", "target.path")
+_FOR_FILES = ("target.trusted", "target.module", "target.arguments")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,6 +57,15 @@ class Report:
         return f'<iframe sandbox style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
 
 
+class GateError(LeaklabError):
+    """With `gate` set, the verdict is not a pass. `report` holds the whole audit."""
+
+    def __init__(self, report: Report) -> None:
+        reasons = " ".join(report.result["assessment"]["reasons"])
+        super().__init__(f"The verdict is {report.verdict}. {reasons}")
+        self.report = report
+
+
 def audit(
     model: Any,
     data: pd.DataFrame | np.ndarray,
@@ -79,9 +91,14 @@ def audit(
         settings: Any of the command's, such as `{"shadows.count": 32, "report.by": ["sex"]}`.
 
     Raises:
-        leaklab.errors.LeaklabError: With the cause and the cure.
+        leaklab.errors.LeaklabError: With the cause and the cure. With `{"gate": True}`, also
+            for any verdict but a pass; its `report` then holds the audit.
     """
     started, rest = time.time(), dict(settings or {})
+    output_dir = output_dir or rest.pop("output_dir", None)
+    if adversary and "adversary" in rest:
+        raise SettingError("Give the adversary once: as an argument, or in settings.")
+    _refuse_unused(rest, writes_files=output_dir is not None)
     chosen = {"adversary": adversary} if adversary else {}
     chosen |= {
         group: rest.pop(group) for group in ("adversary", "defense", "policy") if group in rest
@@ -95,30 +112,57 @@ def audit(
         try:
             OmegaConf.update(config, key, str(value) if isinstance(value, Path) else value)
         except OmegaConfBaseException as error:
-            raise InputError(explain(ValueError(f"Could not override '{key}'"), words)) from error
+            raise SettingError(explain(ValueError(f"Could not override '{key}'"), words)) from error
     values = resolve(config)
     options = read_options(values)
-    table = {"data": data, "label": label, "member": member, "id": id}
+    table = {"data": data, "label": label, "member": member}
+    table["id"] = values["dataset"]["id"] if id is None else id
+    own = {"model": model, "train_function": train_function or values["target"]["train_function"]}
     live = {
         "dataset": _only_fields(LiveTable, values["dataset"] | table),
-        "target": _only_fields(
-            LiveModel, values["target"] | {"model": model, "train_function": train_function}
-        ),
+        "target": _only_fields(LiveModel, values["target"] | own),
     }
     names = {"dataset": "table", "target": type(model).__name__}
     names["defense"] = ",".join(values["defense"]) or "none"
-    overrides = groups | {key: str(value) for key, value in rest.items()}
+    overrides = groups | settings_given([f"{key}={value}" for key, value in rest.items()])
     job = Job(values, options, names, overrides, started, live)
-    folder = OutputFolder(Path(output_dir).expanduser()) if output_dir else None
-    if folder:
+    if output_dir is None:
+        report = Report(*job.prepare().run())
+    else:
+        report = _run_in(OutputFolder(Path(output_dir).expanduser()), job)
+    if options.gate and report.verdict != "pass":
+        raise GateError(report)
+    return report
+
+
+def _run_in(folder: OutputFolder, job: Job) -> Report:
+    tracking = job.options.tracking
+    with folder.held():
         folder.retire_results()
-    result, outcome = job.prepare().run()
-    if folder:
-        card = {"sweep": None, "names": names, "overrides": overrides, "started": started}
-        folder.write_json(JOB, card | {"tracking": remembered(options.tracking)})
+        result, outcome = job.prepare().run()
+        card: dict[str, Any] = {"sweep": None, "names": job.names, "overrides": job.overrides}
+        card |= {"started": job.started, "tracking": remembered(tracking)}
+        folder.write(File.of_json(JOB, card))
         write_files(result, outcome, folder)
-        upload(options.tracking, folder.path)
+        upload(tracking, folder.path, "job")
     return Report(result, outcome)
+
+
+def _refuse_unused(settings: Mapping[str, Any], writes_files: bool) -> None:
+    """Settings of the command's that have no meaning for a model and data in memory."""
+    nested = {
+        f"{group}.{key}"
+        for group, node in settings.items()
+        if isinstance(node, Mapping)
+        for key in node
+    }
+    for key in [*settings, *nested]:
+        if key in _GIVEN_AS_ARGUMENTS or key == "output_dir":
+            raise SettingError(f"leaklab.audit takes '{key}' as an argument, not as a setting.")
+        if key in _FOR_FILES:
+            raise SettingError(f"'{key}' is for a model's file, and this model is in memory.")
+        if key.split(".")[0] in ("tracking", "keep_features") and not writes_files:
+            raise SettingError(f"'{key}' has no use without output_dir. Give one, or unset it.")
 
 
 def _only_fields(kind: Any, node: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,9 +15,11 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import OmegaConf
 
 import leaklab.conf
-from leaklab.errors import InputError, suggest
+from leaklab.addresses import has_secret, hide
+from leaklab.errors import SettingError, suggest
 
 _PACKAGED = Path(leaklab.conf.__file__).parent
+_INTERPOLATION = re.compile(r"\$\{[\w.:,]+\}")
 _TEXT_KEY = re.compile(
     r"\+*[\w.]*(path|_dir|\.uri|\.label|\.member|\.id|\.experiment|\.url|\.version|\.revision|\.text|\.module|_function|target\.name|\.where|\.sub)"
 )
@@ -25,15 +27,16 @@ _TEXT_KEY = re.compile(
 
 def smoothed(arguments: Sequence[str]) -> list[str]:
     """The same command, as Hydra needs to hear it."""
+    if any(re.match(r"\+*target\.(token|password|api_key|headers)\b", own) for own in arguments):
+        raise SettingError("A secret must not be a setting. Put the token in $LEAKLAB_TOKEN.")
     words, sweeps = [], False
-    for argument in _quote_paths(arguments):
-        if re.match(r"\+*target\.(url=[^/]*//[^/]*@|(token|password|api_key|headers)\b)", argument):
-            # Hydra would write it to the output folder.
-            raise InputError("A secret must not be a setting. Put the token in $LEAKLAB_TOKEN.")
+    for argument in _quote_paths([with_hidden_addresses(own) for own in arguments]):
         with suppress(HydraException):
             if re.match(r"[+~]*[\w./@]+=.*[,(]", argument):
                 (override,) = OverridesParser.create().parse_overrides([argument])
                 sweeps |= override.is_sweep_override()
+                if override.is_sweep_override() and override.key_or_group == "output_dir":
+                    raise SettingError(f"output_dir is one folder. {_quoting_of(argument)}")
                 if override.is_choice_sweep() and (_PACKAGED / override.key_or_group).is_dir():
                     # Hydra first checks the other settings against the group's default option.
                     first = next(override.sweep_string_iterator())
@@ -44,6 +47,23 @@ def smoothed(arguments: Sequence[str]) -> list[str]:
     if sweeps and experiment and not {"-m", "--multirun"} & {*words}:
         return ["--multirun", *words]
     return words
+
+
+def with_hidden_addresses(argument: str) -> str:
+    """The argument, with a placeholder for each address that holds a password or a token."""
+    key, _, value = argument.partition("=")
+    if "://" not in value or _INTERPOLATION.search(value):
+        return argument
+    texts = [value.strip("'\"")]
+    with suppress(HydraException):
+        (override,) = OverridesParser.create().parse_overrides([argument])
+        if override.is_choice_sweep():
+            choices = [str(choice).strip("'\"") for choice in override.sweep_string_iterator()]
+            # A comma may be part of a password.
+            texts = choices if all("://" in choice for choice in choices) else texts
+    if not any(map(has_secret, texts)):
+        return argument
+    return f"{key}={','.join(_quoted(hide(text)) for text in texts)}"
 
 
 def config_dirs(arguments: Sequence[str]) -> list[Path]:
@@ -61,7 +81,7 @@ def refuse_clashes(folders: Iterable[Path]) -> None:
     packaged = [file.relative_to(_PACKAGED) for file in _PACKAGED.rglob("*.yaml")]
     for folder in folders:
         if clash := next((name for name in packaged if (folder / name).is_file()), None):
-            raise InputError(
+            raise SettingError(
                 f"{folder / clash} has the name of a packaged config, and would be ignored. "
                 f"Rename it, for example to my_{clash.name}."
             )
@@ -73,10 +93,18 @@ def _quote_paths(arguments: Sequence[str]) -> list[str]:
     for argument in arguments:
         key, _, value = argument.partition("=")
         if _TEXT_KEY.fullmatch(key) and value and not _reads_as_text(argument, value):
-            value = os.path.expanduser(value)
-            argument = f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+            argument = f"{key}={_quoted(os.path.expanduser(value))}"
         quoted.append(argument)
     return quoted
+
+
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+def _quoting_of(argument: str) -> str:
+    key, _, value = argument.partition("=")
+    return f"""If the comma is part of the name, quote it twice: "{key}={_quoted(value)}"."""
 
 
 def _reads_as_text(argument: str, value: str) -> bool:
@@ -127,8 +155,12 @@ def explain(error: Exception, arguments: Sequence[str]) -> str:
         key = unknown[1]
         if known := [name for name in _known_keys(arguments) if name != key]:
             return f"There is no setting '{key}' in this configuration. {_cure(key, known)}"
-    if text.startswith("Ambiguous value"):
-        return f"{text.splitlines()[0]}. Add -m to sweep, or write a list as 'key=[a,b]'."
+    if ambiguous := re.match(r"Ambiguous value for argument '(.*)'", text):
+        given = next((own for own in arguments if own == ambiguous[1]), ambiguous[1])
+        return (
+            f"{given} lists several values. {_quoting_of(given)} Add -m to sweep over them, or "
+            "write a list as 'key=[a,b]'."
+        )
     return text.split("\n\n")[0].strip()
 
 

@@ -11,8 +11,9 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from pydantic import ValidationError
 
+from leaklab.addresses import change_texts, public_address, unhide
 from leaklab.conf.schema import Options
-from leaklab.errors import InputError, suggest
+from leaklab.errors import SettingError, suggest
 from leaklab.pipeline.arguments import explain
 from leaklab.settings import Choice, Settings
 from leaklab.sources import import_named
@@ -35,7 +36,7 @@ S = TypeVar("S", bound=Settings)
 def resolve(config: DictConfig) -> dict[str, Any]:
     if missing := sorted(OmegaConf.missing_keys(config)):
         example = " ".join(f"{key}=…" for key in missing)
-        raise InputError(f"A required setting is missing. Add {example} to the command.")
+        raise SettingError(f"A required setting is missing. Add {example} to the command.")
     return cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
 
 
@@ -61,8 +62,10 @@ class Builder:
         earlier = len(self.problems)
         try:
             if not isinstance(node, Mapping):
-                raise InputError(f"{key} holds settings, so it cannot be {node!r}.")
-            fields = dict(node)
+                raise SettingError(
+                    f"{key} holds settings, so it cannot be {change_texts(node, public_address)!r}."
+                )
+            fields = change_texts(dict(node), unhide)
             if "_target_" in fields:
                 kind = _named_class(fields.pop("_target_"), kind, key)
             self.classes.append(kind)
@@ -74,7 +77,7 @@ class Builder:
                         fields[name] = self._chosen(choice, fields[name], f"{key}.{name}")
             if len(self.problems) == earlier:
                 return kind.model_validate(fields)
-        except InputError as error:
+        except SettingError as error:
             self.problems.append(str(error))
         except ValidationError as error:
             self.problems += [_describe(problem, kind, key) for problem in error.errors()]
@@ -106,7 +109,7 @@ class Builder:
 
     def finish(self) -> None:
         if self.problems:
-            raise InputError("\n".join(self.problems))
+            raise SettingError("\n".join(self.problems))
 
 
 @contextmanager
@@ -129,21 +132,21 @@ def compose(overrides: list[str]) -> DictConfig:
         with _hydra():
             return hydra.compose("config", overrides)
     except HydraException as error:
-        raise InputError(explain(error, overrides)) from error
+        raise SettingError(explain(error, overrides)) from error
 
 
 def _group_option(group: str, name: str, key: str) -> Any:
     with _hydra():
         options = GlobalHydra.instance().config_loader().get_group_options(group)
         if name not in options:
-            raise InputError(f"{key}={name} is not a {group}. {suggest(name, options)}")
+            raise SettingError(f"{key}={name} is not a {group}. {suggest(name, options)}")
         return OmegaConf.to_container(hydra.compose(f"{group}/{name}")[group])
 
 
 def _named_class(name: str, kind: type[S], key: str) -> type[S]:
     found = import_named(str(name), f"{key}._target_")
     if not (isinstance(found, type) and issubclass(found, kind)):
-        raise InputError(f"{key}._target_={name} must be a subclass of {kind.__name__}.")
+        raise SettingError(f"{key}._target_={name} must be a subclass of {kind.__name__}.")
     return found
 
 
@@ -160,4 +163,4 @@ def _describe(problem: Mapping[str, Any], kind: type[Settings], key: str) -> str
     rule = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if not path:
         return f"{key}: {rule}"
-    return f"{name}={problem['input']} is not allowed: {rule}."
+    return f"{name}={change_texts(problem['input'], public_address)} is not allowed: {rule}."

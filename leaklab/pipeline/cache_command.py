@@ -24,10 +24,14 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", metavar="cache_dir=…", help="default: the jobs'")
     parser.add_argument("--max-gb", type=_amount, help="drop the least recently used, down to this")
     parser.add_argument("--max-days", type=_amount, help="drop what was not used for so long")
+    parser.add_argument(
+        "--answers", action="store_true", help="also drop the saved answers of HTTP services"
+    )
     arguments = parser.parse_args()
     given = arguments.folder and Path(arguments.folder.removeprefix("cache_dir="))
     cache = Cache(Options(cache_dir=given).cache_folder)
-    entries = sorted(cache.entries(), key=lambda entry: entry.used)
+    everything = sorted(cache.entries(), key=lambda entry: entry.used)
+    entries = [entry for entry in everything if arguments.answers or not entry.is_paid]
     size, dropped = sum(entry.size for entry in entries), 0
     for entry in entries:
         large = arguments.max_gb is not None and size > 1e9 * arguments.max_gb
@@ -40,3 +44,5 @@ def main() -> None:
     if arguments.max_gb is not None or arguments.max_days is not None:
         print(f"Dropped {dropped:,} models.")
     print(f"{cache.root}: {len(entries) - dropped:,} models, {size / 1e9:.3f} GB")
+    if kept := len(everything) - len(entries):
+        print(f"It also holds {kept:,} sets of paid answers, which only --answers drops.")

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import hydra
@@ -10,7 +11,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 import leaklab.conf  # noqa: F401  (registers a resolver)
-from leaklab.errors import InputError, without_traceback
+from leaklab.errors import SettingError, without_traceback
 from leaklab.pipeline.arguments import (
     config_dirs,
     explain,
@@ -41,9 +42,17 @@ def main() -> None:
         if not isinstance(error, HydraException | OmegaConfBaseException | OSError):
             raise
         if output_dir := override_value(arguments, "output_dir"):
-            from leaklab.pipeline.output_folder import OutputFolder
-
-            OutputFolder(Path(output_dir)).retire_results(arguments)
-        raise InputError(explain(error, arguments)) from error
+            _retire_older_result(Path(output_dir), arguments)
+        raise SettingError(explain(error, arguments)) from error
     if sweep := sys.modules.get("leaklab.pipeline.sweep"):
         sweep.end_sweep(None)
+
+
+def _retire_older_result(path: Path, arguments: list[str]) -> None:
+    """After a command that could not start, a script must not find the result of an earlier one."""
+    from leaklab.pipeline.output_folder import OutputFolder
+
+    folder = OutputFolder(path)
+    if folder.card() and not folder.is_in_use():
+        with suppress(SettingError), folder.held():
+            folder.retire_results(arguments)

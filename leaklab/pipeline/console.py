@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from leaklab.files import shown
-from leaklab.pipeline.output_folder import REPORT, RESULT, SCORES
+from leaklab.pipeline.output_folder import RECORDS_PAGE, REPORT, RESULT, SCORES
 from leaklab.pipeline.wording import (
     COLUMNS,
     PROPERTY_COLUMNS,
@@ -35,6 +35,8 @@ def summary(result: Mapping[str, Any], folder: Path | None) -> str:
         lines += ["  A pass covers these attacks only."] * (verdict == "pass")
     if folder:
         files = {"Report: ": REPORT, "Figures:": RESULT, "Scores: ": SCORES}
+        if "property" not in result:
+            files["Records:"] = RECORDS_PAGE
         lines += ["", *(f"{label} {shown(folder) / name}" for label, name in files.items())]
     return "\n".join(lines)
 

@@ -1,7 +1,7 @@
 """What the membership game and the property game have in common."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,21 +9,13 @@ import pandas as pd
 
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.models.recipe import Recipe
 from leaklab.models.target import Access
 from leaklab.pipeline.cache import Training
 from leaklab.pipeline.lab import CachedLab
 from leaklab.pipeline.metrics import Figures
-
-
-@dataclass(frozen=True)
-class File:
-    """A private file holds records, and is readable by its owner only."""
-
-    name: str
-    content: str
-    private: bool = False
+from leaklab.pipeline.output_folder import File
 
 
 class Outcome(Protocol):
@@ -58,8 +50,8 @@ def lacking(needs: Access, offers: Access) -> str | None:
     return None
 
 
-def refuse_unfit(unfit: Mapping[str, str]) -> InputError:
-    return InputError("\n".join(f"adversary={n} cannot run: {why}" for n, why in unfit.items()))
+def refuse_unfit(unfit: Mapping[str, str]) -> SettingError:
+    return SettingError("\n".join(f"adversary={n} cannot run: {why}" for n, why in unfit.items()))
 
 
 def stage_figures(models: Mapping[str, Training], lab: CachedLab) -> Figures:
@@ -79,7 +71,7 @@ def data_figures(data: Data) -> Figures:
         "records": len(records),
         "features": int(np.prod(records.shape)),
         "classes": len(records.classes),
-        "notes": list(data.notes),
+        "notes": [*data.notes, *data.encoding_notes],
     }
 
 

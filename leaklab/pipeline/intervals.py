@@ -21,6 +21,11 @@ def upper_rates(hits: Any, trials: Any, level: Any) -> np.ndarray:
     return 1 - lower_rates(trials - hits, trials, level)
 
 
+def false_positives_allowed(non_members: int, fpr: float) -> int:
+    """How many non-members may lie above the threshold for that FPR."""
+    return int(round(non_members * fpr, 9))
+
+
 def proportion(hits: int, trials: int) -> Interval:
     """Clopper–Pearson."""
     return float(lower_rates(hits, trials, TAIL)), float(upper_rates(hits, trials, TAIL))

@@ -5,12 +5,13 @@ import shlex
 import time
 import uuid
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
 import leaklab
+from leaklab.addresses import change_texts, public_address
 from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.shadows import ShadowSettings
 from leaklab.attacks.property.attack import PropertyAttack
@@ -21,7 +22,7 @@ from leaklab.data.shift import Shift
 from leaklab.data.split import Splitter
 from leaklab.data.worlds import Property
 from leaklab.defenses.defense import Defense
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.hashing import digest
 from leaklab.models.recipe import Recipe
 from leaklab.models.supplied.base import Supplied
@@ -30,16 +31,20 @@ from leaklab.pipeline.cache import Cache
 from leaklab.pipeline.game import Match, Outcome
 from leaklab.pipeline.lab import CachedLab
 from leaklab.pipeline.membership.game import MembershipGame
+from leaklab.pipeline.membership.groups import ReportSettings
 from leaklab.pipeline.membership.match import Rules
-from leaklab.pipeline.membership.risk import ReportSettings
-from leaklab.pipeline.membership.verdict import Policy
+from leaklab.pipeline.membership.policy import Policy
 from leaklab.pipeline.mlflow_models import load_mlflow_model
-from leaklab.pipeline.output_folder import RESULT, STAGES, OutputFolder
+from leaklab.pipeline.output_folder import RESULT, STAGES, File, OutputFolder
 from leaklab.pipeline.property.game import GameSettings, PropertyGame
 from leaklab.settings import Settings
 from leaklab.sources import package_digest, source_digest
 
 RESULT_FORMAT = 1
+_UNCACHED = (
+    "The cache is off for these models, as some of the code that trains them is in no file that "
+    "leaklab can check for changes."
+)
 _LIBRARIES = ("torch", "pytorch-lightning", "scikit-learn", "numpy")
 
 
@@ -76,7 +81,7 @@ class Job:
         attacks: Any = builder.build_each(Settings, values.get("adversary", {}), "adversary")
         target: Any = builder.build(Settings, values["target"], "target")
         if not isinstance(target, Recipe | Supplied | None):
-            raise InputError("target._target_ must be a subclass of Recipe or of Supplied.")
+            raise SettingError("target._target_ must be a subclass of Recipe or of Supplied.")
         common: dict[str, Any] = {
             "attacks": attacks,
             "defenses": list(builder.build_each(Defense, values["defense"], "defense").values()),
@@ -84,8 +89,9 @@ class Job:
             "seed": self.options.seed,
         }
         for_property = _plays_for_a_property(attacks, values)
+        self._refuse_unused(for_property)
         if self.options.gate and (for_property or not values["policy"]):
-            raise InputError("gate=true needs a membership audit with a policy. Unset gate.")
+            raise SettingError("gate=true needs a membership audit with a policy. Unset gate.")
         if not for_property:
             policy = builder.build(Policy, values["policy"], "policy") if values["policy"] else None
             return MembershipGame(
@@ -98,7 +104,7 @@ class Job:
                 **common,
             )
         if isinstance(target, Supplied):
-            raise InputError("The property game trains its own targets. Use target=snap_2nn.")
+            raise SettingError("The property game trains its own targets. Use target=snap_2nn.")
         given = {key: value for key, value in values["property"].items() if value is not None}
         return PropertyGame(
             recipe=target,  # type: ignore[arg-type]
@@ -108,11 +114,20 @@ class Job:
             **common,
         )
 
+    def _refuse_unused(self, for_property: bool) -> None:
+        """A setting of the other kind of audit would otherwise be ignored."""
+        unused = MEMBERSHIP_GROUPS if for_property else PROPERTY_GROUPS
+        for key, value in self.overrides.items():
+            if key.partition(".")[0] in unused and "." in key and value not in ("null", "None"):
+                kind = "a property game" if for_property else "a membership audit"
+                raise SettingError(f"{key} has no use in {kind}. Unset it.")
+
     @property
     def config(self) -> dict[str, Any]:
         keys = ("seed", "precision", "keep_features", "gate", *GROUPS)
         unused = MEMBERSHIP_GROUPS if self.values["property"]["where"] else PROPERTY_GROUPS
-        return {key: self.values[key] for key in keys if key in self.values and key not in unused}
+        used = {key: self.values[key] for key in keys if key in self.values and key not in unused}
+        return change_texts(used, public_address)
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +158,8 @@ class Prepared:
             "started": job.started,
             "seconds": time.time() - job.started,
         }
+        if not self.lab.reuses_all:
+            result["data"]["notes"].append(_UNCACHED)
         for name, figures in result["attacks"].items():
             facts = result["names"] | result["overrides"] | {"adversary": name}
             for entry in job.options.published:
@@ -159,32 +176,32 @@ def _plays_for_a_property(
     infer = [name for name, attack in built.items() if isinstance(attack, PropertyAttack)]
     others = [name for name in built if name not in infer]
     if strangers := [name for name in others if not isinstance(built[name], MembershipAttack)]:
-        raise InputError(
+        raise SettingError(
             f"adversary.{strangers[0]} must be a MembershipAttack or a PropertyAttack."
         )
     where = values["property"]["where"]
     if infer and not where:
-        raise InputError(
+        raise SettingError(
             f"adversary={infer[0]} needs a property. Add property=adult/female_sales, or "
             "property.where, property.t0 and property.t1."
         )
     if others and (infer or where or any(values["poison"].values())):
-        raise InputError(
+        raise SettingError(
             f"adversary={others[0]} infers membership, so it takes no property and no poison. "
             "Use adversary=snap, in a job of its own."
         )
     if infer and (values["split"]["members"] or values["split"]["non_members"]):
-        raise InputError("The property game has no member split. Set game.rows instead.")
+        raise SettingError("The property game has no member split. Set game.rows instead.")
     return bool(where)
 
 
 def write_files(result: Mapping[str, Any], outcome: Outcome, folder: OutputFolder) -> None:
-    for stage, trainings in outcome.trainings.items():
-        folder.write_json(f"{STAGES}/{stage}/training.json", list(map(asdict, trainings)))
-    for file in outcome.files(result):
-        folder.write(file.name, file.content, private=file.private)
-    # Written last: a folder with a result is complete.
-    folder.write_json(RESULT, result)
+    """`result.json` is written last, so a folder with a result is complete."""
+    stages = [
+        File.of_json(f"{STAGES}/{stage}/training.json", [own.shareable for own in trainings])
+        for stage, trainings in outcome.trainings.items()
+    ]
+    folder.write(*stages, *outcome.files(result), File.of_json(RESULT, result))
 
 
 @cache

@@ -1,27 +1,27 @@
 """Trains what the cache lacks, all at once, and serves the answers."""
 
+import json
 import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from tqdm import tqdm
 
-from leaklab.data.records import Records
-from leaklab.errors import InputError, LeaklabError
+from leaklab.errors import SettingError, StorageError
 from leaklab.hashing import digest
 from leaklab.models.lab import Request
 from leaklab.models.parallel import Task, run_tasks
-from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model, Recipe
 from leaklab.models.signals import Signals
-from leaklab.models.target import Access
+from leaklab.models.target import QueryOnlyTarget
 from leaklab.pipeline.cache import FORMAT, Cache, Training
 from leaklab.pipeline.memory import check_memory
 from leaklab.pipeline.orders import Order, fulfil
+from leaklab.sources import UNKNOWN
 
 MAX_ANSWER_VALUES = 2**31
 _EMPTIED = "The cache was emptied during the job. Run the job again."
@@ -32,6 +32,7 @@ class CachedLab:
     Attributes:
         used: The keys of all models asked for. `trained` holds those that this lab trained.
         seconds: Wall time spent training and querying.
+        reuses_all: False once a recipe has code that cannot be read, and so is never reused.
     """
 
     def __init__(self, cache: Cache) -> None:
@@ -40,12 +41,22 @@ class CachedLab:
         self.used: set[str] = set()
         self.trained: set[str] = set()
         self.seconds = 0.0
+        self.reuses_all = True
         self._families: dict[tuple[Recipe, str], str] = {}
         self._signals: dict[tuple[object, ...], Signals] = {}
 
     def keys(self, request: Request) -> list[str]:
         family = self._family(request)
         return [digest(family, plan.digest) for plan in request.plans]
+
+    def check(self, requests: Sequence[Request]) -> None:
+        """Raise if the requests are too large, or a recipe does not suit its records."""
+        for request in requests:
+            _check_size(request)
+        if not self.used:
+            check_memory(requests)
+        for request in requests:
+            self._family(request)
 
     def run(self, requests: Sequence[Request]) -> None:
         """
@@ -54,10 +65,7 @@ class CachedLab:
         The first pass leaves out what other jobs are training, and the second waits for them.
         """
         start = time.perf_counter()
-        for request in requests:
-            _check_size(request)
-        if not self.used:
-            check_memory(requests)
+        self.check(requests)
         orders = self._orders(requests)
         for wait in (False, True):
             if orders := [order for order in orders if not order.is_done(self.cache)]:
@@ -71,7 +79,7 @@ class CachedLab:
             answers = [self.cache.logits(key, queries.digest) for key in keys]
             logits = [request.recipe.publish(a) for a in answers if a is not None]
             if len(logits) < len(keys):
-                raise LeaklabError(_EMPTIED)
+                raise StorageError(_EMPTIED)
             self._signals[memo] = Signals.of(np.stack(logits), queries)
         return self._signals[memo]
 
@@ -79,7 +87,7 @@ class CachedLab:
         self.run([replace(request, keep=True)])
         stored = [self.cache.model(key) for key in self.keys(request)]
         if None in stored:
-            raise LeaklabError(_EMPTIED)
+            raise StorageError(_EMPTIED)
         return [request.recipe.load(content, request.records) for content in stored if content]
 
     def trainings(self, requests: Sequence[Request]) -> dict[str, Training]:
@@ -110,7 +118,9 @@ class CachedLab:
         recipe, records = request.recipe.trained, request.records
         if (recipe, records.digest) not in self._families:
             recipe.check(records)
-            family = digest(FORMAT, recipe.identity(records), records.digest)
+            identity = recipe.identity(records)
+            self.reuses_all &= UNKNOWN not in json.dumps(identity)
+            family = digest(FORMAT, identity, records.digest)
             self._families[recipe, records.digest] = family
         return self._families[recipe, records.digest]
 
@@ -129,33 +139,19 @@ class CachedLab:
         return list(orders.values())
 
 
-@dataclass(frozen=True, eq=False)
-class LabTarget:
-    """A target that the pipeline trains. Its answers are cached like any shadow's."""
-
-    _lab: CachedLab
-    _recipe: Recipe
-    _records: Records
-    _plan: Plan
-
-    @property
-    def offers(self) -> Access:
-        return self._recipe.offers
-
-    def request(self, queries: Records, keep: bool = False) -> Request:
-        return Request(self._recipe, self._records, [self._plan], queries, keep)
-
-    def query(self, records: Records) -> Signals:
-        return self._lab.signals(self.request(records)).model(0)
-
-    def reveal(self) -> Model:
-        return self._lab.models(self.request(self._records[:1]))[0]
+def cached_target(lab: CachedLab, request: Request) -> QueryOnlyTarget:
+    """The one model of a request as a target. Its answers are cached like any shadow's."""
+    return QueryOnlyTarget(
+        request.recipe.offers,
+        query=lambda records: lab.signals(replace(request, queries=records)).model(0),
+        reveal=lambda: lab.models(replace(request, queries=request.records[:1]))[0],
+    )
 
 
 def _check_size(request: Request) -> None:
     sizes = len(request.plans), len(request.queries), request.records.answer_width
     if np.prod(sizes) > MAX_ANSWER_VALUES:
-        raise InputError(
+        raise SettingError(
             "{:,} models × {:,} records × {:,} classes is over the limit of {:,} answers. Lower "
             "shadows.count or the number of candidates.".format(*sizes, MAX_ANSWER_VALUES)
         )

@@ -1,25 +1,10 @@
 """Refusing a job that cannot fit in memory, before it trains."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
-import psutil
-
-from leaklab.errors import InputError
+from leaklab.memory import require_memory
 from leaklab.models.lab import Request
 from leaklab.models.parallel import cores
-
-_BASE = 500 << 20
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
-
-def memory_limit() -> int:
-    limits = [psutil.virtual_memory().total]
-    for file in _CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(file).read_text()))
-    return min(limits)
 
 
 def check_memory(requests: Sequence[Request]) -> None:
@@ -30,8 +15,5 @@ def check_memory(requests: Sequence[Request]) -> None:
     workers = min(cores(), sum(len(request.plans) for request in requests))
     kinds = {(r.recipe, id(r.records)): r for r in requests}.values()
     training = workers * max((r.recipe.training_bytes(r.records) for r in kinds), default=0)
-    if (needed := _BASE + 2 * data + training + max(sizes, default=0)) > memory_limit():
-        raise InputError(
-            f"This job needs about {needed / 1e9:,.1f} GB of memory, and there are "
-            f"{memory_limit() / 1e9:,.1f} GB. Lower shadows.count, the rows or the model's size."
-        )
+    needed = 2 * data + training + max(sizes, default=0)
+    require_memory(needed, "This job", "Lower shadows.count, the rows or the model's size.")

@@ -55,7 +55,8 @@ def tpr_figure(
     tail: float = intervals.TAIL,
 ) -> Figures:
     """Both arrays are sorted. With under 1 / `fpr` non-members there is no figure."""
-    if (allowed := int(round(len(non_members) * fpr, 9))) < 1:
+    allowed = intervals.false_positives_allowed(len(non_members), fpr)
+    if allowed < 1 or len(members) == 0:
         return figure(name, None, None)
     value = (members > non_members[-1 - allowed]).mean()
     return figure(name, value, intervals.tpr_at_fpr(members, non_members, fpr, tail))
@@ -119,9 +120,8 @@ def decision_figures(decisions: np.ndarray, is_member: np.ndarray) -> Figures:
 
 
 def accuracy_figure(name: str, predictions: np.ndarray, labels: np.ndarray) -> Figures:
-    pair = torch.from_numpy(predictions), torch.from_numpy(labels)
-    value = classification.multiclass_accuracy(*pair, average="micro", validate_args=False).item()
-    return figure(name, value, intervals.proportion(round(value * len(labels)), len(labels)))
+    right = int((predictions == labels).sum())
+    return figure(name, right / len(labels), intervals.proportion(right, len(labels)))
 
 
 def mean_figure(name: str, values: Any) -> Figures:

@@ -8,11 +8,13 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from leaklab.conf.schema import Tracking
 from leaklab.pipeline.mlflow_runs import Uploader
-from leaklab.pipeline.tracking import without_secrets
+from leaklab.pipeline.tracking import describe_failure
+from leaklab.processes import end_with
 
 _WATCH_SECONDS = 2
 _RETRY_SECONDS = 30
@@ -23,6 +25,7 @@ def serve() -> None:
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    end_with(os.getppid())
     gc.set_threshold(100_000)
     lines: queue.SimpleQueue[str] = queue.SimpleQueue()
     threading.Thread(target=_read_into, args=(lines,), daemon=True).start()
@@ -38,7 +41,8 @@ def serve() -> None:
             if not line:
                 return
             message, problem = json.loads(line), None
-            uploader = Uploader(Tracking(**message["tracking"]), Path(message["folder"]))
+            tracking, folder = Tracking(**message["tracking"]), Path(message["folder"])
+            uploader = Uploader(tracking, folder, message["scope"], partial(print, file=replies))
         action = {
             "open": uploader.open,
             "watch": uploader.upload_finished,
@@ -64,7 +68,7 @@ def _attempt(action: Callable[[], object], store: str) -> str | None:
     try:
         action()
     except Exception as error:
-        return without_secrets(f"{store}: {str(error).strip()[:400]}")
+        return describe_failure(error, store)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
     return None

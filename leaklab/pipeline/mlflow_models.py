@@ -5,9 +5,12 @@ import tempfile
 from typing import Any
 
 from leaklab.conf.schema import Tracking
+from leaklab.errors import InputError
 from leaklab.models.supplied.base import blamed
-from leaklab.pipeline.tracking import absolute, mlflow_environment
+from leaklab.pipeline.mlflow_store import refuse_migration
+from leaklab.pipeline.tracking import absolute, describe_failure, mlflow_environment
 
+_CURE = "Check target.path and tracking.uri."
 _FLAVOURS = ("sklearn", "xgboost", "lightgbm", "pytorch")
 
 
@@ -17,23 +20,24 @@ def load_mlflow_model(tracking: Tracking, uri: str) -> Any:
     import mlflow
 
     earlier = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
-    try:
-        with (
-            blamed(f"Cannot load {uri}", "Check target.path and tracking.uri."),
-            tempfile.TemporaryDirectory() as folder,
-        ):
-            mlflow.set_tracking_uri(absolute(tracking.store))
-            local = (
-                uri
-                if os.path.isdir(uri)
-                else mlflow.artifacts.download_artifacts(uri, dst_path=folder)
-            )
-            flavours = mlflow.models.Model.load(local).flavors
+    store = absolute(tracking.store)
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            mlflow.set_tracking_uri(store)
+            if not os.path.isdir(uri):
+                refuse_migration(store)
+                uri = mlflow.artifacts.download_artifacts(uri, dst_path=folder)
+        except Exception as error:
+            raise InputError(
+                f"Cannot fetch {uri} from {describe_failure(error, store)}\n{_CURE}", _CURE
+            ) from None
+        finally:
+            mlflow.set_tracking_uri(earlier)  # type: ignore[arg-type]
+        with blamed("Cannot load the MLflow model", "Check that its libraries are installed."):
+            flavours = mlflow.models.Model.load(uri).flavors
             for name in _FLAVOURS:
                 if name in flavours:
-                    model = getattr(mlflow, name).load_model(local)
+                    model = getattr(mlflow, name).load_model(uri)
                     if hasattr(model, "fit") or name == "pytorch":
                         return model
-            return mlflow.pyfunc.load_model(local)
-    finally:
-        mlflow.set_tracking_uri(earlier)  # type: ignore[arg-type]
+            return mlflow.pyfunc.load_model(uri)

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -17,23 +17,25 @@ from leaklab.hashing import digest
 from leaklab.pipeline.mlflow_store import open_experiment
 from leaklab.pipeline.output_folder import (
     JOB,
+    RECORDS_PAGE,
     REPORT,
     RESULT,
     SCORES,
     SHAREABLE_REPORT,
     STAGES,
-)
-from leaklab.pipeline.sweep_folder import (
-    SUMMARY_PAGE,
-    SUMMARY_TABLE,
+    SUMMARY_OUTPUTS,
     SWEEP,
+    OutputFolder,
+)
+from leaklab.pipeline.ownership import read_json
+from leaklab.pipeline.sweep_folder import (
     Job,
-    folders_with,
+    Scope,
+    job_folders,
     read_job,
     read_jobs,
-    read_json,
+    read_sweeps,
 )
-from leaklab.pipeline.tracking import SQLITE
 
 _LOGGED = ("models_trained", "training_seconds", "seconds", "data", "target", "shadows", "attacks")
 _SLOT, _CONTENT, _SWEEP = "leaklab.job", "leaklab.result", "leaklab.sweep"
@@ -41,9 +43,15 @@ _SLOT, _CONTENT, _SWEEP = "leaklab.job", "leaklab.result", "leaklab.sweep"
 
 
 class Uploader:
-    def __init__(self, tracking: Tracking, root: Path) -> None:
+    """Logs the jobs in a scope under `root`, and calls `on_job_done` after each."""
+
+    def __init__(
+        self, tracking: Tracking, root: Path, scope: Scope, on_job_done: Callable[[], None]
+    ) -> None:
         self.tracking = tracking
         self.root = root
+        self.scope = scope
+        self.on_job_done = on_job_done
         self._watched: set[Path] = set()
         self._parents: dict[str, str] = {}
 
@@ -53,34 +61,35 @@ class Uploader:
 
     @cached_property
     def _sweeps(self) -> dict[str, tuple[Path, dict[str, Any]]]:
-        found = ((path, read_json(path / SWEEP)) for path in folders_with(SWEEP, self.root))
-        return {sweep["id"]: (path, sweep) for path, sweep in found if sweep}
+        return {sweep["id"]: (path, sweep) for path, sweep in read_sweeps(self.root, self.scope)}
 
     def open(self) -> Any:
         return self._opened[0]
 
     def upload_finished(self) -> None:
         self.open()
-        for path in folders_with(RESULT, self.root):
-            if path not in self._watched and (job := read_job(path)).result:
+        for path, card in job_folders(self.root, self.scope):
+            if path not in self._watched and (job := read_job(path, card)).result:
                 self._upload(job)
                 self._watched.add(path)
+                self.on_job_done()
 
     def upload_all(self) -> None:
         """Also record the jobs that failed or died, and close each sweep that is over."""
-        client, jobs = self.open(), read_jobs(self.root)
+        client, jobs = self.open(), read_jobs(self.root, self.scope)
         for job in jobs:
             if job.state in ("finished", "failed", "killed"):
                 self._upload(job)
+                self.on_job_done()
         sweeps = dict(self._sweeps)
-        if (self.root / SUMMARY_PAGE).exists() and not (self.root / SWEEP).exists():
+        root = OutputFolder(self.root)
+        if self.scope == "all" and root.own_files(SUMMARY_OUTPUTS) and not root.sweep():
             loose = {"id": digest(str(self.root)), "name": f"summary {self.root.name}"}
             sweeps[loose["id"]] = self.root, loose
         for path, sweep in sweeps.values():
             parent = self._parent(path, sweep)
-            for name in (SUMMARY_TABLE, SUMMARY_PAGE):
-                if (path / name).exists():
-                    client.log_artifact(parent, str(path / name))
+            for name in OutputFolder(path).own_files(SUMMARY_OUTPUTS):
+                client.log_artifact(parent, str(path / name))
             states = {job.state for job in jobs if job.card["sweep"] == sweep["id"]}
             if "running" not in states:
                 client.set_terminated(parent, "FINISHED" if states <= {"finished"} else "FAILED")
@@ -134,10 +143,6 @@ class Uploader:
                 client.set_tag(run.run_id, "mlflow.note.content", job.shareable_reason[:5000])
             client.set_terminated(run.run_id, status, end)
 
-    def _may_hold_records(self, run: Any) -> bool:
-        on_disk = run.artifact_uri.startswith(("file:", "/"))
-        return self.tracking.records or (on_disk and self.tracking.store.startswith(SQLITE))
-
     def _log_result(self, run: Any, folder: Path, result: Mapping[str, Any], end: int) -> None:
         from mlflow.entities import Metric, Param
 
@@ -148,17 +153,21 @@ class Uploader:
             metrics.append(Metric("target/loss", loss, end, step + 1))
         params = [Param(key, str(value)) for key, value in _flat(result["config"], ".")]
         self.open().log_batch(run.run_id, metrics, params)
-        files = {RESULT: RESULT, REPORT: REPORT}
-        if self._may_hold_records(run):
-            files[SCORES] = SCORES
-        elif (folder / SHAREABLE_REPORT).exists():
-            files[REPORT] = SHAREABLE_REPORT
         with tempfile.TemporaryDirectory() as staging:
-            bundle = Path(shutil.copytree(folder / STAGES, Path(staging, "artifacts")))
-            for name, source in files.items():
-                if (folder / source).exists():
-                    shutil.copy2(folder / source, bundle / name)
-            self.open().log_artifacts(run.run_id, str(bundle))
+            for name, source in self._artifacts(OutputFolder(folder)).items():
+                Path(staging, name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(folder / source, Path(staging, name))
+            self.open().log_artifacts(run.run_id, staging)
+
+    def _artifacts(self, folder: OutputFolder) -> dict[str, str]:
+        """Each artifact's source among the job's files. Only those listed here leave the folder."""
+        wanted = [RESULT, STAGES, *([SCORES, RECORDS_PAGE] if self.tracking.records else [])]
+        sources = {name.removeprefix(f"{STAGES}/"): name for name in folder.own_files(wanted)}
+        # In a result of version 0.1, report.html has ids. The second report never has any.
+        has_second = (folder.path / SHAREABLE_REPORT).exists()
+        for name in folder.own_files([SHAREABLE_REPORT if has_second else REPORT]):
+            sources[REPORT] = name
+        return sources
 
 
 def _only_uploader(folder: Path) -> AbstractContextManager[Any]:

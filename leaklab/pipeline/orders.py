@@ -77,7 +77,9 @@ def _train(cache: Cache, orders: Sequence[Order], progress: Progress) -> None:
         seen = replace(records, columns=None)[sample.rows]
         own = model.query(replace(seen, labels=sample.training_labels(records)))
         accuracy = float(own.utility["accuracy"].mean()) if "accuracy" in own.utility else None
-        training = Training(seconds, accuracy, own.beats_a_constant, list(model.losses))
+        training = Training(
+            seconds, accuracy, own.beats_a_constant, list(model.losses), model.anatomy()
+        )
         cache.put_training(order.key, training)
 
 

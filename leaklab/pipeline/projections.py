@@ -6,13 +6,17 @@ from sklearn.manifold import TSNE
 
 
 def pca(features: np.ndarray) -> np.ndarray:
-    return PCA(2, svd_solver="full").fit_transform(_at_least_two(features))
+    return (
+        PCA(2, svd_solver="full")
+        .set_output(transform="default")
+        .fit_transform(_at_least_two(features))
+    )
 
 
 def tsne(features: np.ndarray) -> np.ndarray:
     perplexity = min(30, (len(features) - 1) / 3)
     model = TSNE(perplexity=perplexity, max_iter=400, init="random", random_state=0)
-    return model.fit_transform(_at_least_two(features))
+    return model.set_output(transform="default").fit_transform(_at_least_two(features))
 
 
 def _at_least_two(features: np.ndarray) -> np.ndarray:

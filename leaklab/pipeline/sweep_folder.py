@@ -1,30 +1,27 @@
 """Finding the jobs under a folder, finished or not. It needs neither Hydra nor torch."""
 
-import json
-import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from leaklab.pipeline.output_folder import FAILURE, JOB, PREVIOUS, RESULT, OutputFolder
-
-SWEEP = "sweep.json"
-SUMMARY_TABLE = "summary.csv"
-SUMMARY_PAGE = "summary.html"
+from leaklab.pipeline.output_folder import FAILURE, RESULT, OutputFolder, folders_under
+from leaklab.pipeline.ownership import read_json
 
 GATE_STATUS = {"pass": 0, "fail": 3, "inconclusive": 4}
-
 State = Literal["finished", "failed", "killed", "running", "not started"]
+Scope = Literal["job", "sweep", "all"]
+"""Of the jobs under a folder: the folder's own, those of the folder's sweep, or all of them."""
 
 
 @dataclass(frozen=True)
 class Job:
     """
+    A job as its folder shows it.
+
     Attributes:
         card: The content of `job.json`: its `overrides`, `names`, `tracking` and `sweep`.
-        reason: Why it has no result.
+        reason: Why it has no result. For a failed job it may quote the data.
     """
 
     path: Path | None
@@ -35,9 +32,10 @@ class Job:
 
     @property
     def shareable_reason(self) -> str:
-        """Without the cells that the message about a bad file or condition may quote."""
-        last = re.sub(r"(never holds .*?\)\.) .*", r"\1", self.reason.splitlines()[-1])
-        return re.sub(r"has '.*' in row", "has a bad value in row", last)
+        """Why it has no result, in words that the job declared free of data."""
+        if self.state != "failed":
+            return self.reason
+        return self.card.get("failure", "Its message is in the job's failure.txt.")
 
     @property
     def settings(self) -> str:
@@ -49,24 +47,23 @@ def gate_status(result: Any) -> int:
     return GATE_STATUS.get(result["verdict"], 4) if result["config"]["gate"] else 0
 
 
-def read_json(path: Path) -> dict[str, Any] | None:
-    try:
-        return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
+def read_sweeps(root: Path, scope: Scope = "all") -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The folder and the plan of each sweep in the scope."""
+    for path in {"job": [], "sweep": [root], "all": folders_under(root)}[scope]:
+        if sweep := OutputFolder(path).sweep():
+            yield path, sweep
 
 
-def folders_with(name: str, root: Path) -> Iterator[Path]:
-    """In the order of job numbers. Retired results are left out."""
-    for folder, children, files in os.walk(root):
-        wanted = (child for child in children if child != PREVIOUS and not child.startswith("."))
-        children[:] = sorted(wanted, key=lambda child: (len(child), child))
-        if name in files:
-            yield Path(folder)
+def job_folders(root: Path, scope: Scope = "all") -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The folder and the card of each job in the scope that has started."""
+    sweep = OutputFolder(root).sweep()
+    for path in [root] if scope == "job" else folders_under(root):
+        card = OutputFolder(path).card()
+        if card and (scope != "sweep" or (sweep and card["sweep"] == sweep["id"])):
+            yield path, card
 
 
-def read_job(path: Path) -> Job:
-    card = read_json(path / JOB) or {"overrides": {}, "names": {}, "sweep": None, "started": 0}
+def read_job(path: Path, card: dict[str, Any]) -> Job:
     running = OutputFolder(path).is_in_use()
     if result := read_json(path / RESULT):
         return Job(path, card, "finished", result)
@@ -77,12 +74,11 @@ def read_job(path: Path) -> Job:
     return Job(path, card, "killed", reason="It was stopped before it wrote a result.")
 
 
-def read_jobs(root: Path) -> list[Job]:
+def read_jobs(root: Path, scope: Scope = "all") -> list[Job]:
     """The jobs that started, then those that a sweep planned and never started."""
-    jobs = [read_job(path) for path in folders_with(JOB, root)]
+    jobs = [read_job(path, card) for path, card in job_folders(root, scope)]
     started = {(job.card["sweep"], frozenset(job.card["overrides"].items())) for job in jobs}
-    for folder in folders_with(SWEEP, root):
-        sweep = read_json(folder / SWEEP) or {"jobs": []}
+    for _, sweep in read_sweeps(root, scope):
         for overrides in sweep["jobs"]:
             if (sweep["id"], frozenset(overrides.items())) not in started:
                 card = {"overrides": overrides, "sweep": sweep["id"]}

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import shlex
 import sys
 import time
@@ -16,35 +17,45 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from leaklab.conf.schema import Tracking
-from leaklab.errors import LeaklabError
+from leaklab.errors import LeaklabError, print_on_any_console, shareable_reason
 from leaklab.pipeline import console
 from leaklab.pipeline.arguments import refuse_clashes, settings_given
 from leaklab.pipeline.build import read_options, resolve
-from leaklab.pipeline.output_folder import FAILURE, JOB, RESULT, OutputFolder
-from leaklab.pipeline.sweep_folder import SWEEP, gate_status, read_json
+from leaklab.pipeline.output_folder import FAILURE, JOB, RESULT, File, OutputFolder
+from leaklab.pipeline.ownership import read_json
+from leaklab.pipeline.sweep import LAUNCHER_ID
+from leaklab.pipeline.sweep_folder import gate_status
 from leaklab.pipeline.tracking import is_unsafe_here, remembered, tracker, upload
+from leaklab.processes import end_with, is_joblib_worker
 from leaklab.sources import allow_imports_from
 
 
 def run_task(config: DictConfig) -> None:
+    """Run one job in its folder. Outside a sweep, also upload it and exit with its status."""
+    print_on_any_console()
     hydra = HydraConfig.get()
+    is_local_worker = is_joblib_worker() or os.environ.get("SUBMITIT_EXECUTOR") == "local"
+    if is_local_worker and LAUNCHER_ID in os.environ:
+        end_with(int(os.environ[LAUNCHER_ID]))
     task = _Task(config, hydra)
-    with task.folder.in_use():
+    with task.folder.held():
         try:
             result, tracking = task.run()
         except Exception as error:
             task.record_failure(error)
-            if isinstance(error, LeaklabError) and not task.in_sweep:
+            if task.in_sweep:
+                # Exiting would end the whole sweep, and a launcher may log what is raised.
+                raise LeaklabError(shareable_reason(error)) from None
+            if isinstance(error, LeaklabError):
                 sys.exit(f"Error: {error}")
-            # Exiting would end the whole sweep.
             raise
-    if task.in_sweep:
-        return
-    if is_unsafe_here(tracking):
-        command = shlex.join(["leaklab-upload", str(task.folder.path)])
-        print(f"MLflow:  SQLite is not safe on a cluster. From one machine, run: {command}")
-    else:
-        upload(tracking, task.folder.path)
+        if task.in_sweep:
+            return
+        if is_unsafe_here(tracking):
+            command = shlex.join(["leaklab-upload", str(task.folder.path)])
+            print(f"MLflow:  SQLite is not safe on a cluster. From one machine, run: {command}")
+        else:
+            upload(tracking, task.folder.path, "job")
     if status := gate_status(result):
         sys.exit(status)
 
@@ -54,7 +65,7 @@ class _Task:
         self.config, self.hydra = config, hydra
         self.folder = OutputFolder(Path(hydra.runtime.output_dir))
         self.in_sweep = hydra.mode == RunMode.MULTIRUN
-        sweep = read_json(Path(hydra.sweep.dir, SWEEP)) if self.in_sweep else None
+        sweep = OutputFolder(Path(hydra.sweep.dir)).sweep() if self.in_sweep else None
         choices = hydra.runtime.choices
         self.card: dict[str, Any] = {
             "sweep": sweep and sweep["id"],
@@ -110,21 +121,22 @@ class _Task:
         reason = str(error) if known else "".join(traceback.format_exception(error))
         if self.in_sweep:
             # Hydra reports only the first job that raised.
-            print(f"Job {self.hydra.job.num} failed: {reason}", file=sys.stderr)
+            print(f"Job {self.hydra.job.num} failed: {shareable_reason(error)}", file=sys.stderr)
         with suppress(LeaklabError, OSError):
             self._claim()
-            self.folder.write(FAILURE, reason.rstrip() + "\n", private=True)
+            card = File.of_json(JOB, self.card | {"failure": shareable_reason(error)})
+            self.folder.write(card, File(FAILURE, reason.rstrip() + "\n", private=True))
 
     def _earlier_result(self) -> dict[str, Any] | None:
         """What this same job of this same sweep left, before the sweep was taken up again."""
-        card = read_json(self.folder.path / JOB) or {}
+        card = self.folder.card() or {}
         same = all(card.get(key) == self.card[key] for key in ("sweep", "overrides"))
         return read_json(self.folder.path / RESULT) if self.in_sweep and same else None
 
     def _claim(self) -> None:
         if not self.claimed:
             self.folder.retire_results(sys.argv[1:])
-            self.folder.write_json(JOB, self.card)
+            self.folder.write(File.of_json(JOB, self.card))
             self.claimed = True
 
 

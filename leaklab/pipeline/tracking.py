@@ -8,20 +8,23 @@ and a store that hangs or fails cannot cost a result.
 import atexit
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from leaklab.addresses import escaped, has_secret, public_address
 from leaklab.conf.schema import Tracking
-from leaklab.errors import InputError
+from leaklab.errors import LeaklabError, SettingError
+from leaklab.pipeline.sweep_folder import Scope
 
 SQLITE = "sqlite:///"
+_CREDENTIALS = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN", "DATABRICKS_TOKEN")
 
 
 def mlflow_environment() -> dict[str, str]:
@@ -31,35 +34,43 @@ def mlflow_environment() -> dict[str, str]:
     return patience | dict(os.environ) | private
 
 
-def without_secrets(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+def describe_failure(error: Exception, store: str) -> str:
+    """What went wrong with a store. Libraries and servers may repeat a secret in their messages."""
+    uses_secret = has_secret(store) or any(map(os.environ.get, _CREDENTIALS))
+    if isinstance(error, LeaklabError) or not uses_secret:
+        return f"{public_address(store)}: {str(error).strip()[:600]}"
+    return (
+        f"{public_address(store)}: {type(error).__name__}. Its message is not shown, as it could "
+        "repeat your credentials. Check them, and that the store is up"
+    )
 
 
 def absolute(uri: str) -> str:
+    """The address as MLflow needs it, from whichever folder it is used."""
     if uri.startswith(SQLITE):
         return SQLITE + str(Path(uri.removeprefix(SQLITE)).expanduser().absolute())
-    return uri
+    return escaped(uri)
 
 
 def remembered(tracking: Tracking) -> dict[str, Any]:
     """What a later upload needs, from whichever folder it is started."""
-    return tracking.model_dump() | {"uri": without_secrets(absolute(tracking.store))}
+    return tracking.model_dump() | {"uri": public_address(absolute(tracking.store))}
 
 
 def given_tracking(words: Sequence[str], earlier: Mapping[str, Any] | None = None) -> Tracking:
     """From `tracking.key=value` arguments, on top of what a folder remembers."""
     settings = dict(earlier or {})
-    if without_secrets(secret := os.environ.get("MLFLOW_TRACKING_URI", "")) == settings.get("uri"):
+    if public_address(secret := os.environ.get("MLFLOW_TRACKING_URI", "")) == settings.get("uri"):
         settings["uri"] = secret
     for key, _, value in (word.partition("=") for word in words):
         settings[key.removeprefix("tracking.")] = value
     try:
         return Tracking.model_validate(settings)
-    except ValueError as error:
-        raise InputError(
-            "This command takes only tracking.uri=…, tracking.experiment=… and "
-            "tracking.records=true."
-        ) from error
+    except ValueError:
+        raise SettingError(
+            "This command takes only tracking.uri=…, tracking.experiment=…, "
+            "tracking.records=true and tracking.timeout=…."
+        ) from None
 
 
 def is_unsafe_here(tracking: Tracking) -> bool:
@@ -67,9 +78,9 @@ def is_unsafe_here(tracking: Tracking) -> bool:
     return "SLURM_JOB_ID" in os.environ and tracking.store.startswith(SQLITE)
 
 
-def upload(tracking: Tracking, folder: Path) -> bool:
-    """Log whatever under `folder` the store lacks, and say how that went."""
-    if problem := tracker().upload(tracking, folder):
+def upload(tracking: Tracking, folder: Path, scope: Scope) -> bool:
+    """Log whichever jobs in the scope the store lacks, and say how that went."""
+    if problem := tracker().upload(tracking, folder, scope):
         print(
             f"Warning: the files are complete, but not in MLflow: {problem}\n"
             f"Upload them later with: {shlex.join(['leaklab-upload', str(folder)])}",
@@ -78,7 +89,7 @@ def upload(tracking: Tracking, folder: Path) -> bool:
         return False
     words = ["leaklab-ui"]
     if absolute(tracking.store) != absolute(Tracking().store):
-        words.append(f"tracking.uri={without_secrets(tracking.store)}")
+        words.append(f"tracking.uri={public_address(tracking.store)}")
     if tracking.experiment != Tracking().experiment:
         words.append(f"tracking.experiment={tracking.experiment}")
     print(f"MLflow:  {shlex.join(words)}")
@@ -105,28 +116,46 @@ class Tracker:
 
     def prepare(self, tracking: Tracking) -> None:
         """Start opening the store, without waiting for it."""
-        self._send("open", tracking, Path())
+        self._send("open", tracking, Path(), "job")
 
     def watch(self, tracking: Tracking, folder: Path) -> None:
-        """Until the next request, log each job under `folder` as it finishes."""
-        self._send("watch", tracking, folder)
+        """Until the next request, log each job of the folder's sweep as it finishes."""
+        self._send("watch", tracking, folder, "sweep")
 
-    def upload(self, tracking: Tracking, folder: Path) -> str | None:
-        """Returns what went wrong, if anything did."""
+    def upload(self, tracking: Tracking, folder: Path, scope: Scope) -> str | None:
+        """Returns what went wrong, if anything did. An empty line says that a job is done."""
         assert self._process.stdout
-        self._send("upload", tracking, folder)
-        reply = self._process.stdout.readline()
-        return json.loads(reply) if reply else "its process ended early"
+        self._send("upload", tracking, folder, scope)
+        reply = "\n"
+        while reply == "\n":
+            timer = threading.Timer(tracking.timeout, self._process.kill)
+            timer.start()
+            try:
+                reply = self._process.stdout.readline()
+            finally:
+                timer.cancel()
+        if reply:
+            return json.loads(reply)
+        self._stop()
+        return (
+            f"{public_address(tracking.store)} gave no answer within "
+            f"tracking.timeout={tracking.timeout:g} seconds."
+        )
 
-    def _send(self, action: str, tracking: Tracking, folder: Path) -> None:
+    def _send(self, action: str, tracking: Tracking, folder: Path, scope: Scope) -> None:
         settings = tracking.model_dump() | {"uri": absolute(tracking.store)}
-        message = {"action": action, "tracking": settings, "folder": str(folder.absolute())}
+        place = {"folder": str(folder.absolute()), "scope": scope}
         with suppress(BrokenPipeError):
+            message = {"action": action, "tracking": settings} | place
             print(json.dumps(message), file=self._process.stdin, flush=True)
 
     def _stop(self) -> None:
-        self._process.terminate()
-        self._process.communicate()
+        if self._process.stdin and not self._process.stdin.closed:
+            self._process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.communicate(timeout=3)
+            self._process.kill()
+            self._process.wait()
 
 
 _start = cache(Tracker)

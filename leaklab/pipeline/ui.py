@@ -10,9 +10,10 @@ import time
 import webbrowser
 from pathlib import Path
 
+from leaklab.addresses import public_address
 from leaklab.errors import without_traceback
 from leaklab.pipeline.mlflow_store import open_experiment
-from leaklab.pipeline.tracking import absolute, given_tracking, mlflow_environment, without_secrets
+from leaklab.pipeline.tracking import absolute, describe_failure, given_tracking, mlflow_environment
 
 _HOST = "127.0.0.1"
 
@@ -34,7 +35,7 @@ def main() -> None:
     try:
         _, experiment = open_experiment(uri, tracking.experiment)
     except Exception as error:
-        sys.exit(without_secrets(f"Error: Cannot open {uri}: {error}. Check tracking.uri."))
+        sys.exit(f"Error: Cannot open {describe_failure(error, uri)}")
 
     def show(server: str) -> None:
         page = f"{server}/#/experiments/{experiment}/runs?workflowType=machine_learning"
@@ -43,7 +44,7 @@ def main() -> None:
             webbrowser.open(page)
 
     if uri.startswith(("http://", "https://")):
-        show(without_secrets(uri).rstrip("/"))
+        show(public_address(uri).rstrip("/"))
         return
     port = _free_port(arguments.port)
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers=1"]

@@ -26,9 +26,9 @@ def with_interval(figures: Mapping[str, Any], name: str) -> str:
     if figures.get(name) is None:
         return "n/a"
     mark = "" if figures.get(f"{name}_reliable", True) else "*"
-    return (
-        f"{figures[name]:.3f} [{figures[name + '_low']:.3f}, {figures[name + '_high']:.3f}]{mark}"
-    )
+    low, high = figures[f"{name}_low"], figures[f"{name}_high"]
+    span = f"{low:.3f} or more" if high is None else f"{low:.3f}, {high:.3f}"
+    return f"{figures[name]:.3f} [{span}]{mark}"
 
 
 def title(result: Mapping[str, Any]) -> str:
@@ -45,14 +45,20 @@ def percent(share: float) -> str:
 
 
 def achievement(result: Mapping[str, Any]) -> str:
-    """One plain sentence on what the strongest attack achieves."""
+    """What the headline attack achieves, in plain words. A better attack may find more."""
     found, fpr = result["assessment"], percent(result["config"]["policy"]["fpr"])
+    if found["withheld"]:
+        return found["withheld"]
     if found["tpr"] is None:
         return f"There are too few non-members to measure a false-alarm rate as low as {fpr}."
-    value, low, high = (percent(found[key]) for key in ("tpr", "tpr_low", "tpr_high"))
+    low = percent(found["tpr_low"])
+    if found["tpr_high"] is None:
+        span = f"{low} or more with 95% confidence, and this audit can set no upper limit"
+    else:
+        span = f"with a 95% interval of {low} to {percent(found['tpr_high'])}"
     return (
-        f"An attacker can pick out {value} of the training records ({low} to {high}, with "
-        f"{found['strongest']}) while wrongly accusing {fpr} of the others."
+        f"An attacker can pick out at least {percent(found['tpr'])} of the training records while "
+        f"wrongly accusing {fpr} of the others. That is what {found['strongest']} found, {span}."
     )
 
 
@@ -89,6 +95,8 @@ def notes(result: Mapping[str, Any]) -> list[str]:
 
 
 def _membership_notes(result: Mapping[str, Any]) -> Iterator[str]:
+    if result.get("assessment", {}).get("withheld"):
+        yield "These figures are not the model's leakage: the two samples differ without it."
     rates = [name for name in COLUMNS if name.startswith("tpr")]
     cells = [(a[n], a[f"{n}_reliable"]) for a in result["attacks"].values() for n in rates]
     if any(value is not None and not reliable for value, reliable in cells):

@@ -77,7 +77,7 @@ def test_every_block_has_every_record_in_and_out(members, others, seed):
 
 
 def test_the_default_count_rises_and_an_explicit_one_is_refused():
-    assert (ShadowSettings().count_for(2), ShadowSettings().count_for(20)) == (16, 20)
+    assert (ShadowSettings().count_for(2), ShadowSettings().count_for(20)) == (16, 40)
     with pytest.raises(InputError, match="at least 20"):
         ShadowSettings(count=16).count_for(20)
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leaklab.data.cells import type_columns
+from leaklab.data.cells import Conventions, type_columns
 from leaklab.data.user_table import UserFile
 from leaklab.errors import InputError
 from tests.helpers import people
@@ -112,7 +112,7 @@ def test_missing_numbers_are_marked(tmp_path):
 def test_rare_categories_are_pooled_with_a_note(tmp_path):
     data = load(tmp_path, csv(people(600).assign(city=[f"c{i}" for i in range(600)])))
     assert data.records.inputs.shape[1] == 3 + 257
-    assert "'city' keeps its 256" in data.notes[0]
+    assert "'city' keeps its 256" in data.encoding_notes[0]
 
 
 def first_cell(column, value):
@@ -132,7 +132,7 @@ def first_cell(column, value):
         (first_cell("in_train", 2), {}, "has '2' in row 2"),
         (first_cell("age", "forty"), {}, "has 'forty' in row 2, among numbers"),
         (first_cell("age", "1e999"), {}, "has '1e999' in row 2"),
-        (first_cell("person", TABLE["person"][1]), {}, "and earlier too"),
+        (first_cell("person", TABLE["person"][1]), {}, "and in another row too"),
         (csv(TABLE.assign(in_train=1)), {}, "same value in every row"),
         (csv(TABLE.assign(joined="01/02/2024")), {}, "dataset.dates=day_first"),
         (csv(TABLE.assign(**{"monthly pay": ["1,234", "7"] * 120})), {}, "dataset.decimal=point"),
@@ -149,4 +149,6 @@ def test_amounts_survive_any_spelling(cents, grouped, european):
     text = [format(amount / 100, ",.2f" if grouped else ".2f") for amount in cents]
     if european:
         text = [cell.translate(str.maketrans(".,", ",.")) for cell in text]
-    assert type_columns(pd.DataFrame({"a": text}))["a"].tolist() == [c / 100 for c in cents]
+    assert type_columns(pd.DataFrame({"a": text}), Conventions()).values["a"].tolist() == [
+        c / 100 for c in cents
+    ]

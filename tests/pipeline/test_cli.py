@@ -66,16 +66,17 @@ def test_users_text_stays_text_and_records_stay_out_of_the_report(leaklab):
     report = (run.folder / "report.html").read_text()
     assert "<script>" not in report
     assert "&lt;script&gt;é (1).csv" in report
-    assert "secret" in report
-    assert "oslo" not in report.lower()
-    for text in ((run.folder / "report_without_ids.html").read_text(), run.out, str(run.result)):
+    assert "secret" in (run.folder / "records.html").read_text()
+    assert (run.folder / "records.html").stat().st_mode & 0o077 == 0
+    assert (run.folder / "report_without_ids.html").read_text() == report
+    for text in (report, run.out, str(run.result)):
         assert "secret" not in text
         assert "oslo" not in text.lower()
 
 
 def test_an_uneven_share_raises_the_default_number_of_shadows(leaklab):
     run = leaklab("split.members=50", "split.non_members=950", "target.epochs=2")
-    assert run.result["shadows"]["count"] == 20
+    assert run.result["shadows"]["count"] == 40
 
 
 def test_a_model_that_learned_nothing_is_flagged(leaklab):

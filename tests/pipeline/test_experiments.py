@@ -68,6 +68,7 @@ def test_it_runs_and_is_summarised(leaklab, generated_data, name):
     ]
     first, last = (list(leaves(OmegaConf.to_container(config))) for config in configs)
     shared = [key for key in first if key in last and key not in axes]
+    shared = [key for key in shared if name.startswith("snap") or not key.startswith("game.")]
     small = [
         f"{key}={value}"
         for key in shared

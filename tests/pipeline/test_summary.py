@@ -74,7 +74,7 @@ def test_a_failed_job_is_named_without_the_cell_that_it_choked_on(leaklab):
     people().assign(in_train=["secret", *[0, 1] * 119, 0]).to_csv("people.csv", index=False)
     run = leaklab("-m", *OWN, "seed=0,1")
     page = (run.folder / "summary.html").read_text()
-    assert ("secret" in run.err, "secret" in page, "A member column holds" in page) == (
+    assert ("secret" in run.out, "secret" in page, "A member column holds" in page) == (
         True,
         False,
         True,

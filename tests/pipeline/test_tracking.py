@@ -30,8 +30,10 @@ def test_every_stage_is_logged_to_the_default_store(leaklab, tmp_path, monkeypat
     assert all(metrics[f"{stage}/seconds"] > 0 for stage in ("target", "shadows", "attacks/rmia"))
     assert len(client.get_metric_history(run.info.run_id, "target/loss")) == 2
     assert (params["target.epochs"], params["adversary.lira.mode"]) == ("2", "online")
-    files = {"result.json", "report.html", "scores.csv", "target", "shadows", "attacks"}
+    files = {"result.json", "report.html", "target", "shadows", "attacks"}
     assert artifacts(client, run) == files
+    leaklab(*QUICK, "tracking.records=true", "tracking.experiment=records")
+    _, (run,) = runs(f"sqlite:///{tmp_path}/mlflow.db", "records")
     assert Path(urlparse(run.info.artifact_uri).path, "scores.csv").stat().st_mode & 0o077 == 0
 
 
@@ -64,7 +66,10 @@ def test_a_remote_store_gets_records_only_on_request(leaklab, ui):
         assert "report.html" in artifacts(client, run)
         assert ("scores.csv" in artifacts(client, run)) == records
         report = Path(client.download_artifacts(run.info.run_id, "report.html", ".")).read_text()
-        assert ("most exposed" in report) == records
+        assert ("records.html" in artifacts(client, run), "most exposed" in report) == (
+            records,
+            False,
+        )
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")

@@ -63,3 +63,29 @@ def test_no_session_is_made_that_would_send_a_token_in_the_clear(monkeypatch):
     monkeypatch.setenv("LEAKLAB_TOKEN", "hunter2")
     with pytest.raises(InputError, match="only over HTTPS"):
         Endpoint(url="http://model.invalid/score")._session()
+
+
+def test_an_unfit_adversary_is_refused_before_the_answers_are_bought(leaklab, service):
+    for unfit in ("adversary=ml_leaks_3", "adversary=ml_leaks_1", "shadows.count=1"):
+        assert leaklab(*service.target, *JOB, "adversary=lira", unfit).status == 1
+    assert service.rows == 0
+    service.reply = lambda rows: service.model.predict(rows).tolist()
+    assert "offers only labels" in leaklab(*service.target, *JOB).err
+    assert service.rows == 100
+
+
+def test_a_reply_with_one_object_per_row(leaklab, service):
+    expected = leaklab(*service.target, *JOB).scores
+    service.reply = lambda rows: [
+        {"label": "high", "probabilities": own}
+        for own in service.model.predict_proba(rows).tolist()
+    ]
+    assert leaklab(*service.target, *JOB).scores.equals(expected)
+
+
+def test_a_damaged_file_of_saved_answers_is_bought_again(leaklab, service, tmp_path):
+    job = (*service.target, *JOB, "target.version=1")
+    expected = leaklab(*job).scores
+    file = next(tmp_path.glob("cache/*/answers-*.json"))
+    file.write_text(file.read_text().replace("[0.1", "[0.2"))
+    assert (leaklab(*job).scores.equals(expected), service.rows) == (True, 400 + 32 + 100)

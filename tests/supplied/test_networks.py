@@ -69,9 +69,7 @@ def trained(code):
 def check(result, scores, module):
     margin = module(torch.tensor(RECORDS.inputs)).detach().numpy()[:, 0] * (2 * RECORDS.labels - 1)
     np.testing.assert_allclose(scores["loss"], -np.logaddexp(0, -margin), atol=1e-5)
-    assert result["assessment"]["checks"]["resemblance"]["found"].startswith(
-        "Train accuracy 1.000 against the shadows' 1.000"
-    )
+    assert result["assessment"]["checks"]["resemblance"]["passed"]
     assert result["attacks"]["lira"]["auc"] > 0.75
 
 
@@ -152,7 +150,7 @@ def test_a_local_text_classifier(leaklab, texts):
 
 def test_a_local_language_model(leaklab, texts):
     tokenizer, model = tiny("GPT2LMHeadModel")
-    blocks = [torch.tensor([[0, *tokenizer.encode(text)]]) for text in texts["note"]]
+    blocks = [torch.tensor([tokenizer.encode(text)]) for text in texts["note"]]
     job = (*TEXT, "target=huggingface", "target.name=tiny", "shadows.count=2")
     run = leaklab(*job)
     np.testing.assert_allclose(

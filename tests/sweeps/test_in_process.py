@@ -58,7 +58,7 @@ def test_a_sweep_taken_up_again_notices_changed_data_and_drops_old_jobs(leaklab)
     assert len(leaklab("-m", *OWN, *QUICK, "seed=2", folder=first.folder).results) == 1
 
 
-@pytest.mark.parametrize("writes", [3, 17, 23])
+@pytest.mark.parametrize("writes", [3, 18, 27])
 def test_a_full_disk_leaves_no_half_written_result(leaklab, tmp_path, monkeypatch, writes):
     left = iter(range(writes))
 

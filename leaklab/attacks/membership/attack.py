@@ -55,7 +55,7 @@ class MembershipAttack(Settings, ABC):
 
     @property
     def is_strong(self) -> bool:
-        """Whether it calibrates each record on shadows with and without it. A pass needs one."""
+        """Whether it calibrates each record on shadows with and without it."""
         return False
 
     def reads(self, view: AttackerView) -> Access:
@@ -72,6 +72,14 @@ class MembershipAttack(Settings, ABC):
         Called before any training. Raises `UnmetNeedError` if the attack cannot run.
         """
         return []
+
+    def rehearse(self, view: AttackerView) -> np.ndarray | None:
+        """
+        The scores that it gives when each of `view.calibration().played` shadows is the target.
+
+        Shaped (shadows, candidates), or None for an attack that cannot be tried on the shadows.
+        """
+        return None
 
     @abstractmethod
     def score(self, view: AttackerView) -> Scores: ...

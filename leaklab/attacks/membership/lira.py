@@ -1,25 +1,37 @@
 """The likelihood-ratio attack (Carlini et al., 2022)."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 import numpy as np
+from scipy import special
 
 from leaklab.attacks.membership.attack import Scores
 from leaklab.attacks.membership.calibrated import CalibratedAttack
-from leaklab.attacks.membership.shadows import finite, masked_mean, masked_median
+from leaklab.attacks.membership.shadows import Calibration, finite, masked_mean, masked_median
 from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
+from leaklab.errors import UnmetNeedError
+from leaklab.models.lab import Request
 from leaklab.models.target import Access
 
 _PER_RECORD_FROM = 64
 _MIN_SHARE_OF_POOLED = 0.01
+_CHOICE_RECORDS, _CHOICE_FPR = 20_000, 0.01
+
+Comparison = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""From a target's signals, the shadows' signals and their masks to the target's scores."""
 
 
 class Lira(CalibratedAttack):
     """
-    Compares the target's φ with Gaussians fitted to the shadows' φ on the same record.
+    Compares the target's signal with Gaussians fitted to the shadows' signals on the same record.
+
+    The paper's signal is the log-odds φ. A forest's probability p is a share of votes, on which
+    φ leaps about near 0 and 1, while arcsin √p has an even spread. `signal=auto` takes φ for
+    networks, and for other models whichever finds more members on the shadows.
 
     The offline test is one-sided. `variance=auto` pools the within-record variances unless the
     rarer side has 32 shadows per record, which takes 64 shadows at an even split.
@@ -30,31 +42,60 @@ class Lira(CalibratedAttack):
     needs = Access(0)
 
     variance: Literal["auto", "pooled", "per_record"] = "auto"
+    signal: Literal["auto", "log_odds", "arcsine"] = "auto"
+
+    def requests(self, view: AttackerView) -> list[Request]:
+        if self.signal == "arcsine" and Access.PROBABILITIES not in view.target.offers:
+            raise UnmetNeedError("signal=arcsine needs probabilities. Use signal=auto.")
+        return super().requests(view)
 
     def score(self, view: AttackerView) -> Scores:
-        shadows = view.calibration()
-        is_in = shadows.is_in
-        compare: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-        chosen: dict[str, float | str]
-        if Access.LOSSES in view.target.offers:
-            margins = [view.signals.margin, shadows.signals.margin[:, shadows.candidates]]
-            signals = finite(np.vstack(margins))
-            rarer_side = min(is_in.sum(axis=0).mean(), (~is_in).sum(axis=0).mean())
-            few = 2 * rarer_side < _PER_RECORD_FROM
-            pooled = self.variance == "pooled" or (self.variance == "auto" and few)
-            compare = partial(self.compare, pooled=pooled)
-            chosen = {"variance": "pooled" if pooled else "per_record"}
-        else:
-            correct = [view.signals.correct, shadows.signals.correct[:, shadows.candidates]]
-            signals = np.vstack(correct)
-            compare, chosen = self.compare_correctness, {"signal": "correctness"}
-        own, known = signals[0], signals[1:]
-        scores = compare(own, known, is_in)
+        signals, compare, chosen = self._prepared(view)
+        own, known, shadows = signals[0], signals[1:], view.calibration()
+        scores = compare(own, known, shadows.is_in)
         if (spare := shadows.spare) is None:
             return Scores(scores, None, chosen)
-        rehearsal = compare(known[0], known[spare], is_in[spare])
-        chosen["threshold"] = threshold = best_threshold(rehearsal, is_in[0])
-        return Scores(scores, scores >= threshold, chosen)
+        on_a_shadow = compare(known[0], known[spare], shadows.is_in[spare])
+        threshold = best_threshold(on_a_shadow, shadows.is_in[0])
+        return Scores(scores, scores >= threshold, chosen | {"threshold": threshold})
+
+    def rehearse(self, view: AttackerView) -> np.ndarray:
+        signals, compare, _ = self._prepared(view)
+        return _rehearsed(compare, signals[1:], view.calibration())
+
+    def _prepared(
+        self, view: AttackerView
+    ) -> tuple[np.ndarray, Comparison, dict[str, float | str]]:
+        """The target's signals above the shadows', how to compare them, and what was chosen."""
+        shadows = view.calibration()
+        if Access.LOSSES not in view.target.offers:
+            correct = [view.signals.correct, shadows.signals.correct[:, shadows.candidates]]
+            return np.vstack(correct), self.compare_correctness, {"signal": "correctness"}
+        rarer_side = min(shadows.is_in.sum(axis=0).mean(), (~shadows.is_in).sum(axis=0).mean())
+        few = 2 * rarer_side < _PER_RECORD_FROM
+        pooled = self.variance == "pooled" or (self.variance == "auto" and few)
+        compare = partial(self.compare, pooled=pooled)
+        margins = np.vstack([view.signals.margin, shadows.signals.margin[:, shadows.candidates]])
+        signal = view.remembered(self, lambda: self._choose_signal(view, margins[1:], compare))
+        variance = "pooled" if pooled else "per_record"
+        return _SIGNALS[signal](margins), compare, {"variance": variance, "signal": signal}
+
+    def _choose_signal(self, view: AttackerView, margins: np.ndarray, compare: Comparison) -> str:
+        shadows = view.calibration()
+        if self.signal != "auto":
+            return self.signal
+        if Access.WEIGHTS in view.recipe.offers or Access.PROBABILITIES not in view.target.offers:
+            return "log_odds"
+        if not shadows.played:
+            return "log_odds" if np.isfinite(margins).all() else "arcsine"
+        sample = replace(shadows, is_in=shadows.is_in[:, :_CHOICE_RECORDS])
+        is_in = sample.is_in[: sample.played]
+
+        def members_found(signal: str) -> float:
+            scores = _rehearsed(compare, _SIGNALS[signal](margins[:, :_CHOICE_RECORDS]), sample)
+            return (scores[is_in] > np.quantile(scores[~is_in], 1 - _CHOICE_FPR)).mean()
+
+        return max(_SIGNALS, key=members_found)
 
     def compare_correctness(
         self, correct: np.ndarray, known: np.ndarray, is_in: np.ndarray
@@ -79,6 +120,23 @@ class Lira(CalibratedAttack):
             spread_in = spread_out = next(s for s in (spread_in, spread_out, 1.0) if s is not None)
         z_in, z_out = (margin - centre_in) / spread_in, (margin - centre_out) / spread_out
         return (z_out**2 - z_in**2) / 2 + np.log(spread_out / spread_in)
+
+
+def _arcsine(margins: np.ndarray) -> np.ndarray:
+    return np.arcsin(np.sqrt(special.expit(margins)))
+
+
+_SIGNALS = {"log_odds": finite, "arcsine": _arcsine}
+
+
+def _rehearsed(compare: Comparison, known: np.ndarray, shadows: Calibration) -> np.ndarray:
+    blocks = shadows.rehearsals()
+    return np.concatenate(
+        [
+            compare(known[players], known[others], shadows.is_in[others])
+            for players, others in blocks
+        ]
+    )
 
 
 def _rate(correct: np.ndarray, side: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Member if the loss is low (Yeom et al., 2018)."""
 
+import numpy as np
+
 from leaklab.attacks.membership.attack import MembershipAttack, Scores
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.models.lab import Request
@@ -20,3 +22,7 @@ class Loss(MembershipAttack):
         threshold = float(known[shadow.is_in[0]].mean())
         scores = view.signals.log_likelihood()
         return Scores(scores, scores >= threshold, {"threshold": threshold})
+
+    def rehearse(self, view: AttackerView) -> np.ndarray:
+        shadows = view.calibration()
+        return shadows.signals.log_likelihood()[: shadows.played, shadows.candidates]

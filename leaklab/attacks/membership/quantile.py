@@ -10,6 +10,7 @@ from leaklab.attacks.membership.shadows import finite
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.compact import compact
 from leaklab.errors import UnmetNeedError
+from leaklab.models.parallel import one_thread
 from leaklab.models.target import Access
 
 _LEAST, _PLENTY, _MOST = 20, 200, 20_000
@@ -37,9 +38,9 @@ class Quantile(MembershipAttack):
         return []
 
     def score(self, view: AttackerView) -> Scores:
-        if self not in view.memo:
-            view.memo[self] = compact(view.queries), finite(view.answers.margin)
-        features, signal = view.memo[self]
+        features, signal = view.remembered(
+            self, lambda: (compact(view.queries), finite(view.answers.margin))
+        )
         count = view.candidate_count
         known = (
             view.known.rows[~view.known.is_member] if view.known else np.arange(count, len(signal))
@@ -58,6 +59,7 @@ class Quantile(MembershipAttack):
         return Scores(scores[:count], scores[:count] > threshold, {"threshold": threshold})
 
 
+@one_thread()
 def _boosted(features: np.ndarray, rows: np.ndarray, values: np.ndarray, loss: str) -> np.ndarray:
     """Fitted on `rows`, stopping on held-out loss, and applied to all."""
     from sklearn.ensemble import HistGradientBoostingRegressor

@@ -6,10 +6,10 @@ from sklearn.metrics import roc_auc_score
 
 from leaklab.attacks.membership.attack import Scores
 from leaklab.attacks.membership.calibrated import CalibratedAttack
-from leaklab.attacks.membership.shadows import masked_mean
+from leaklab.attacks.membership.shadows import Calibration, masked_mean
 from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.models.signals import LOG_FLOOR
+from leaklab.models.signals import LOG_FLOOR, Signals
 from leaklab.models.target import Access
 
 _UNTUNED_A = 0.3
@@ -31,23 +31,38 @@ class Rmia(CalibratedAttack):
 
     def score(self, view: AttackerView) -> Scores:
         shadows = view.calibration()
-        known, own = (
-            np.exp(np.maximum(signals.log_likelihood(self.temperature), LOG_FLOOR))
-            for signals in (shadows.signals, view.answers)
-        )
-        is_in, spare = shadows.is_in, shadows.spare
-        a = _UNTUNED_A if self.a is None else self.a
-        if spare is None:
-            return Scores(self.compare(own, known, is_in, a), None, {"a": a})
-
-        def rehearse(a: float) -> np.ndarray:
-            return self.compare(known[0], known[spare], is_in[spare], a)
-
-        if self.a is None and self.mode == "offline":
-            a = max((i / 10 for i in range(11)), key=lambda a: roc_auc_score(is_in[0], rehearse(a)))
+        known, own = self._probabilities(shadows.signals), self._probabilities(view.answers)
+        is_in, spare, a = shadows.is_in, shadows.spare, self._tuned_a(shadows, known)
         scores = self.compare(own, known, is_in, a)
-        threshold = best_threshold(rehearse(a), is_in[0])
+        if spare is None:
+            return Scores(scores, None, {"a": a})
+        threshold = best_threshold(self.compare(known[0], known[spare], is_in[spare], a), is_in[0])
         return Scores(scores, scores >= threshold, {"a": a, "threshold": threshold})
+
+    def rehearse(self, view: AttackerView) -> np.ndarray:
+        shadows = view.calibration()
+        known = self._probabilities(shadows.signals)
+        a = self._tuned_a(shadows, known)
+        return np.stack(
+            [
+                self.compare(known[player], known[others], shadows.is_in[others], a)
+                for players, others in shadows.rehearsals()
+                for player in players
+            ]
+        )
+
+    def _probabilities(self, signals: Signals) -> np.ndarray:
+        return np.exp(np.maximum(signals.log_likelihood(self.temperature), LOG_FLOOR))
+
+    def _tuned_a(self, shadows: Calibration, known: np.ndarray) -> float:
+        is_in, spare = shadows.is_in, shadows.spare
+        if self.a is not None or self.mode == "online" or spare is None:
+            return _UNTUNED_A if self.a is None else self.a
+
+        def auc(a: float) -> float:
+            return roc_auc_score(is_in[0], self.compare(known[0], known[spare], is_in[spare], a))
+
+        return max((tenths / 10 for tenths in range(11)), key=auc)
 
     def compare(
         self, own: np.ndarray, known: np.ndarray, is_in: np.ndarray, a: float

@@ -1,11 +1,12 @@
 """Calibrating shadows: which candidates each one trains on, and statistics over them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from leaklab.errors import InputError, UnmetNeedError
+from leaklab.errors import SettingError, UnmetNeedError
 from leaklab.hashing import stream
 from leaklab.models.signals import Signals
 from leaklab.settings import Settings
@@ -16,7 +17,7 @@ MAX_COUNT = 1024
 
 class ShadowSettings(Settings):
     count: PositiveInt | None = Field(None, le=MAX_COUNT)
-    """By default 16, or one block if that is more."""
+    """By default 16, or two blocks if that is more, so that each can play the target."""
     defended: bool = True
     """Whether the attacker knows the defenses, and gives shadows the same."""
 
@@ -27,11 +28,11 @@ class ShadowSettings(Settings):
                 f"{MAX_COUNT:,}. Use fewer of whichever are more, members or non-members."
             )
         if self.count is not None and self.count < block:
-            raise InputError(
+            raise SettingError(
                 f"At this share of members it takes {block} shadows for every record to be in "
                 f"one and out of one. Raise shadows.count from {self.count} to at least {block}."
             )
-        return self.count or max(DEFAULT_COUNT, block)
+        return self.count or min(MAX_COUNT, max(DEFAULT_COUNT, 2 * block))
 
 
 def block_size(candidates: int, members: int) -> int:
@@ -70,6 +71,23 @@ class Calibration:
     @property
     def candidates(self) -> slice:
         return slice(self.is_in.shape[1])
+
+    @property
+    def played(self) -> int:
+        """How many shadows play the target in a rehearsal: the first, in whole blocks."""
+        blocks = min(len(self.is_in) // self.block, max(2, DEFAULT_COUNT // self.block))
+        return blocks * self.block if blocks >= 2 else 0
+
+    def rehearsals(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """
+        The shadows of each block that plays the target, and the shadows that calibrate on them.
+
+        A shadow's own block is left out, as their masks give its membership away.
+        """
+        everyone = np.arange(len(self.is_in))
+        for first in range(0, self.played, self.block):
+            players = everyone[first : first + self.block]
+            yield players, np.delete(everyone, players)
 
     @property
     def spare(self) -> slice | None:

@@ -1,10 +1,10 @@
 """All that the threat model grants a membership attacker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from leaklab.models.target import Target
 
 MAX_POPULATION = 10_000
 _MIN_SHADOW_OUT = 50
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +96,12 @@ class AttackerView:
     def signals(self) -> Signals:
         """The target's answers on the candidates."""
         return self.answers.records(slice(self.candidate_count))
+
+    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something once for this target and these shadows, however often it is asked."""
+        if (place := (key, id(self.target), self.shadows)) not in self.memo:
+            self.memo[place] = compute()
+        return self.memo[place]
 
     def generator(self, *purpose: str | int) -> np.random.Generator:
         return stream(self.seed, "attacker", *purpose)

@@ -2,7 +2,7 @@ _target_: leaklab.models.supplied.own_model.ModelFile
 path: ??? # .joblib, .pkl, .skops, .onnx, .pt, .ckpt, .safetensors, runs:/… or models:/…
 trusted: false # allow formats that run code
 classes: null # the class of each output, if the model does not name them
-output: auto # or logits, probabilities, labels
+output: auto # or logits, probabilities, percentages, labels
 training_size: null # if it was trained on more rows than the table marks
 stand_in: null # the shadows' recipe, such as forest, in place of its own
 module: null # for torch weights: models.Net

@@ -5,6 +5,6 @@ trusted: false # allow pickled weights
 max_length: 128
 batch_size: 16
 classes: null # the class of each output, if the model does not name them
-output: auto # or logits, probabilities, labels
+output: auto # or logits, probabilities, percentages, labels
 training_size: null # if it was trained on more rows than the table marks
 stand_in: null # the shadows' recipe, such as forest, in place of its own

@@ -1,8 +1,8 @@
 """What every supplied target is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,7 +17,7 @@ from leaklab.errors import InputError, LeaklabError
 from leaklab.models.recipe import Recipe
 from leaklab.settings import Choice, Settings, listed
 
-Output = Literal["auto", "logits", "probabilities", "labels"]
+Output = Literal["auto", "logits", "probabilities", "percentages", "labels"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,35 +44,51 @@ class Reading:
     classes: tuple[str, ...]
 
 
+STAND_IN = (
+    "leaklab cannot see how this model was trained, so its shadows are stand-ins. They can show "
+    "a leak, but not rule one out. For a pass, audit the estimator or the torch module that it "
+    "came from."
+)
+
+
 @dataclass(frozen=True, eq=False)
 class Adapter:
     """
+    One way to ask any of users' models, and what is known of its training.
+
     Attributes:
         records: The data, with whatever form of it the model takes.
         identity: A digest of the model, or None if it can change unseen.
-        recipe: Makes the model's own recipe, where that is known.
-        limits: Why a pass cannot be given.
+        recipe: Makes the shadows' recipe, where the model tells enough for one.
+        unknown_recipe: Why the shadows are not trained as the model was, and what would help.
+            None if they are.
+        limits: Other reasons why a pass cannot be given.
         reach: Whether it answers any input for nothing, at a price, or only the candidates.
+        peek: Asks about the first of these records only, if asking about all has a price.
         network: The torch module, for attacks that read weights.
         training_size: As far as the model itself tells.
+        anatomy: By step, what it received in training. See `Model.anatomy`.
     """
 
     records: Records
     ask: Callable[[Records], Answer]
     identity: str | None
     recipe: Callable[[Reading], Recipe] | None = None
+    unknown_recipe: str | None = STAND_IN
     limits: Sequence[str] = ()
     reach: Literal["free", "paid", "candidates"] = "free"
+    peek: Callable[[Records], Answer] | None = None
     network: Callable[[Reading], Any] | None = None
     training_size: int = 0
+    anatomy: Mapping[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Services:
-    """What the pipeline lends to adapters: a private folder by name, and MLflow's loader."""
+    """What the pipeline lends to adapters: a locked private folder by name, and MLflow's loader."""
 
-    folder: Callable[[str], Path]
+    folder: Callable[[str], AbstractContextManager[Path]]
     load_mlflow: Callable[[str], Any]
 
 
@@ -95,16 +111,23 @@ class Supplied(Settings, ABC):
     def connect(self, data: Data, services: Services) -> Adapter: ...
 
 
+def library_of(thing: Any) -> str:
+    """The model library whose class this is, or derives from."""
+    names = (kind.__module__.partition(".")[0] for kind in type(thing).__mro__)
+    return next((name for name in names if name in ("xgboost", "lightgbm", "sklearn")), "")
+
+
 def original_of(data: Data) -> Original:
     return data.original or Original(data.records.inputs)
 
 
 @contextmanager
 def blamed(doing: str, cure: str) -> Iterator[None]:
-    """A user's model can raise anything. The cure is on a line of its own, free of their data."""
+    """Turn whatever a user's model raises into one message. Its own words stay private."""
     try:
         yield
     except LeaklabError:
         raise
     except Exception as error:
-        raise InputError(f"{doing}: {type(error).__name__}: {str(error)[:600]}\n{cure}") from error
+        cause = f"{doing}: {type(error).__name__}"
+        raise InputError(f"{cause}: {str(error)[:600]}\n{cure}", f"{cause}. {cure}") from error

@@ -4,8 +4,9 @@ import ipaddress
 import json
 import os
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -16,9 +17,10 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
+from leaklab.addresses import has_secret, public_address
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
-from leaklab.errors import InputError, LeaklabError
+from leaklab.errors import InputError, SettingError
 from leaklab.hashing import digest
 from leaklab.models.supplied.base import Adapter, Answer, Services, Supplied, original_of
 from leaklab.models.supplied.saved_answers import SavedAnswers
@@ -47,25 +49,32 @@ class Endpoint(Supplied):
 
     def connect(self, data: Data, services: Services) -> Adapter:
         session, original = self._session(), original_of(data)
-        raw = original.matrix() if isinstance(original.cells, np.ndarray) else original.table()
+        raw = original.natural()
         columns = list(raw) if isinstance(raw, pd.DataFrame) else None
         key = digest(self.url, self.protocol, self.version, columns)
         saved = SavedAnswers(
-            services.folder(key) if self.version else None,
+            partial(services.folder, key) if self.version else nullcontext,
             lambda rows: self._post(session, rows, columns),
             self.batch_size,
             self.budget,
         )
 
-        def ask(records: Records) -> Answer:
-            return _answer(saved.answers(_json_rows(records.raw)))
+        def ask(records: Records, first_only: bool = False) -> Answer:
+            return _answer(saved.answers(_json_rows(records.raw), first_only))
 
-        return Adapter(replace(data.records, raw=raw), ask, None, reach="paid", notes=saved.notes)
+        return Adapter(
+            replace(data.records, raw=raw),
+            ask,
+            identity=None,
+            reach="paid",
+            peek=partial(ask, first_only=True),
+            notes=saved.notes,
+        )
 
     def _session(self) -> requests.Session:
         address, token = urlsplit(self.url), os.environ.get(self.token_env, "").strip()
         if address.scheme not in ("http", "https") or not address.hostname or "@" in address.netloc:
-            raise InputError(
+            raise SettingError(
                 "target.url must be an http or https address with no password in it. Put a token "
                 f"in ${self.token_env}."
             )
@@ -73,11 +82,11 @@ class Endpoint(Supplied):
         with suppress(ValueError):
             local = ipaddress.ip_address(address.hostname).is_loopback
         if token and address.scheme != "https" and not local:
-            raise InputError(
+            raise SettingError(
                 f"${self.token_env} is sent only over HTTPS or to loopback. Use https."
             )
         if not (token.isascii() and token.isprintable()):
-            raise InputError(
+            raise SettingError(
                 f"${self.token_env} holds characters that a header cannot. Set it again."
             )
         session = requests.Session()
@@ -108,33 +117,36 @@ class Endpoint(Supplied):
             if self.version
             else ", with target.version set so that answers are saved."
         )
+        address = public_address(self.url)
         try:
             reply = session.post(self.url, json=body, timeout=self.timeout, allow_redirects=False)
         except requests.RequestException as error:
-            raise LeaklabError(
-                f"{self.url} does not answer ({type(error).__name__}). Check it and "
+            raise SettingError(
+                f"{address} does not answer ({type(error).__name__}). Check it and "
                 f"target.timeout. {kept}"
             ) from None
         if reply.is_redirect:
-            raise LeaklabError(
-                f"{self.url} redirects, which is never followed. Give the final address."
+            raise SettingError(
+                f"{address} redirects, which is never followed. Give the final address."
             )
-        # A server may repeat the request, token and all.
-        text = reply.text.replace(os.environ.get(self.token_env, "").strip() or "\0", "***")
         if not reply.ok:
             cure = f"Check ${self.token_env}." if reply.status_code in (401, 403) else kept
-            raise LeaklabError(
-                f"{self.url} says: {text[:300]}\nIts status is {reply.status_code}. Check "
-                f"target.protocol and the columns. {cure}"
+            advice = (
+                f"{address} answers with status {reply.status_code}. Check target.protocol and "
+                f"the columns. {cure}"
             )
+            # A server may repeat the request in any spelling, token and all.
+            if session.auth or has_secret(self.url):
+                raise SettingError(f"{advice} Its reply is not shown, as it could hold the token.")
+            raise InputError(f"{advice}\nIt says: {reply.text[:300]}", shareable=advice)
         answers = None
         with suppress(ValueError):
-            answers = json.loads(text)
+            answers = json.loads(reply.content)
         if isinstance(answers, dict):
             answers = next((answers[key] for key in _REPLY_KEYS if key in answers), None)
         if not isinstance(answers, list) or len(answers) != len(rows):
-            raise LeaklabError(
-                f"{self.url} did not give one answer for each of {len(rows)} rows. It must reply "
+            raise SettingError(
+                f"{address} did not give one answer for each of {len(rows)} rows. It must reply "
                 'with {"predictions": [...]}.'
             )
         return answers
@@ -157,10 +169,13 @@ def _json_rows(raw: Any) -> list[Any]:
 def _answer(answers: list[Any]) -> Answer:
     try:
         if isinstance(answers[0], dict):
+            for key in _REPLY_KEYS:
+                if isinstance(answers[0].get(key), list | dict):
+                    return _answer([answer[key] for answer in answers])
             table = pd.DataFrame(answers)
             return Answer(table.to_numpy(), list(table) if table.shape[1] > 1 else None)
         return Answer(np.array(answers))
-    except (ValueError, TypeError, AttributeError) as error:
-        raise LeaklabError(
+    except (ValueError, TypeError, AttributeError, KeyError) as error:
+        raise SettingError(
             "The answers differ in form from row to row. Check the server."
         ) from error

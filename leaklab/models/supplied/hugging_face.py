@@ -11,11 +11,16 @@ from tqdm import tqdm
 
 from leaklab.data.dataset import Data
 from leaklab.data.records import PADDING, Records
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.extras import require
 from leaklab.models.language import BlockScorer
 from leaklab.models.supplied.base import Adapter, Answer, Services, Supplied, blamed, original_of
 from leaklab.models.torch_recipe import Device, resolved
+
+_NO_SHADOWS = (
+    "leaklab cannot fine-tune shadows for a transformers model, so it can fail one but not pass "
+    "it, and no setting changes that. Treat the model as not cleared."
+)
 
 
 class HuggingFace(Supplied):
@@ -36,12 +41,13 @@ class HuggingFace(Supplied):
 
     def connect(self, data: Data, services: Services) -> Adapter:
         generates = data.records.kind == "tokens"
-        if not (data.original and (generates or data.records.is_sparse)):
-            raise InputError("target=huggingface reads a column of text. Set dataset.text.")
+        if generates and (self.classes or self.output != "auto"):
+            raise SettingError("A language model has no target.classes and no target.output.")
+        if not original_of(data).is_free_text:
+            raise SettingError("target=huggingface reads a column of text. Set dataset.text.")
         tokenizer, model = self._load(generates)
-        texts = original_of(data).cells.iloc[:, 0].fillna("").astype(str).to_numpy(object)  # type: ignore[union-attr]
+        texts = original_of(data).cells.iloc[:, 0].fillna("").astype(str).to_numpy(object)
         limit = min(self.max_length, getattr(model.config, "max_position_embeddings", 1 << 30))
-        start = [tokenizer.bos_token_id] if generates and tokenizer.bos_token_id is not None else []
 
         @torch.no_grad()
         def run(rows: list[list[int]]) -> np.ndarray:
@@ -57,8 +63,7 @@ class HuggingFace(Supplied):
 
         def ask(records: Records) -> Answer:
             with blamed("The model rejects the text", "Check target.max_length."):
-                rows = tokenizer(list(records.raw), truncation=True, max_length=limit)["input_ids"]  # type: ignore[arg-type]
-                rows = [row if row[:1] == start else (start + row)[:limit] for row in rows]
+                rows = tokenizer(list(records.raw), truncation=True, max_length=limit)["input_ids"]
                 # A classifier with no padding token takes one text at a time.
                 size = self.batch_size if generates or model.config.pad_token_id is not None else 1
                 by_length = np.argsort([len(row) for row in rows], kind="stable")
@@ -68,7 +73,8 @@ class HuggingFace(Supplied):
             values = np.concatenate(parts)[np.argsort(by_length)]
             return Answer(values, names if names[1:] else None, "logits")
 
-        return Adapter(replace(data.records, raw=texts), ask, None, reach="paid")
+        records = replace(data.records, raw=texts)
+        return Adapter(records, ask, identity=None, unknown_recipe=_NO_SHADOWS, reach="paid")
 
     def _load(self, generates: bool) -> tuple[Any, Any]:
         transformers = require("transformers", "target=huggingface", extra="text")
@@ -95,5 +101,5 @@ class HuggingFace(Supplied):
                 if generates
                 else "Unset dataset.label for a language model"
             )
-            raise InputError(f"{self.name} has no weights for {kind}. {change}.")
+            raise SettingError(f"{self.name} has no weights for {kind}. {change}.")
         return tokenizer, model.float().eval().to(resolved(self.device))

@@ -1,20 +1,20 @@
 """A user's torch module, and shadows that train like it."""
 
 import copy
-import random
-import uuid
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
-from leaklab.hashing import derive_seed, digest
+from leaklab.errors import SettingError
+from leaklab.hashing import derive_seed, digest, seeded_globals
 from leaklab.models.parallel import Progress
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Recipe
@@ -22,12 +22,16 @@ from leaklab.models.supplied.base import Adapter, Answer, Reading, blamed, origi
 from leaklab.models.torch_model import TorchModel
 from leaklab.models.torch_recipe import TorchRecipe, seeded
 from leaklab.settings import Settings
-from leaklab.sources import source_digest
+from leaklab.sources import source_digest, unknown_digest
 
 TrainFunction = Callable[[nn.Module, Tensor, Tensor], Any]
 """Trains a fresh module on inputs and output numbers, in place or by returning it."""
 
 _ABSENT = -1e4
+_NO_TRAINING = (
+    "Its shadows are stand-ins, as a module does not say how it was trained. For a pass, give "
+    "target.train_function, or target.training.epochs, .batch_size and .lr."
+)
 
 
 class Training(Settings):
@@ -40,6 +44,12 @@ class Training(Settings):
     optimizer: Literal["adam", "adamw", "sgd"] = "adam"
     momentum: NonNegativeFloat = 0.0
 
+    @model_validator(mode="after")
+    def _momentum_is_used(self) -> Self:
+        if self.momentum and self.optimizer != "sgd":
+            raise ValueError("only optimizer=sgd has a momentum")
+        return self
+
 
 class AsLogits(nn.Module):
     """The user's module, giving one logit for each of the data's classes."""
@@ -48,13 +58,14 @@ class AsLogits(nn.Module):
 
     def __init__(self, module: nn.Module, reading: Reading) -> None:
         super().__init__()
-        self.module, self.probabilities = module, reading.output == "probabilities"
+        self.module, self.probabilities = module, reading.output != "logits"
+        self.scale = 100 if reading.output == "percentages" else 1
         order = np.full(len(reading.classes), len(reading.columns))
         order[reading.columns] = np.arange(len(reading.columns))
         self.register_buffer("order", torch.from_numpy(order))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        values = self.module(inputs).reshape(inputs.shape[0], -1)
+        values = self.module(inputs).reshape(inputs.shape[0], -1) / self.scale
         if values.shape[1] == 1:
             values = torch.cat([1 - values if self.probabilities else 0 * values, values], 1)
         logits = values.clamp(min=1e-30).log() if self.probabilities else values
@@ -67,6 +78,11 @@ class UserNetwork(TorchRecipe):
     arguments: str
     rule: Literal["adam", "adamw", "sgd"] = "adam"
     momentum: float = 0.0
+    input_type: str = "float32"
+
+    @property
+    def takes_raw(self) -> bool:
+        return self.input_type != "float32"
 
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
         return AsLogits(self.make(), self.reading)
@@ -95,18 +111,18 @@ class UserFunction(UserNetwork):
         wrapped: Any = self.start(records, plan.seed)
         outputs = wrapped.order[plan.training_labels(records)]
         known = outputs < len(self.reading.columns)
-        seed, cure = (
-            derive_seed(plan.seed, "global"),
-            "It is called as train(module, inputs, labels).",
-        )
-        random.seed(seed)
-        np.random.seed(seed % 2**32)  # noqa: NPY002
-        with seeded(seed, self.device_type), blamed("The training function fails", cure):
-            inputs = torch.from_numpy(records.inputs[plan.rows])
+        seed = derive_seed(plan.seed, "global")
+        with (
+            seeded(seed, self.device_type),
+            seeded_globals(seed),
+            blamed("The training function fails", "It is called as train(module, inputs, labels)."),
+        ):
+            array = records.raw if self.takes_raw else records.inputs
+            inputs = torch.from_numpy(array[plan.rows])
             trained = self.function(wrapped.module.train(), inputs[known], outputs[known])
         if isinstance(trained, nn.Module):
             wrapped.module = trained
-        return [TorchModel(wrapped, None, self.device_type)]
+        return [TorchModel(wrapped, None, self.device_type, takes_raw=self.takes_raw)]
 
 
 def adapt_network(
@@ -119,18 +135,35 @@ def adapt_network(
     device: Any,
 ) -> Adapter:
     """With no `make`, a fresh module is a copy with its layers reset."""
-    inputs = np.ascontiguousarray(original_of(data).matrix(), np.float32)
-    records = replace(data.records, inputs=inputs, continuous=None, blocks=None)
-    own = TorchModel(copy.deepcopy(module).float(), None, "cpu")
+    if data.records.is_sparse:
+        raise SettingError("A torch module takes dense numbers. Give the array that it was fed.")
+    copied, matrix = copy.deepcopy(module).cpu().eval(), original_of(data).matrix()
+    inputs = np.ascontiguousarray(matrix, _input_type(copied, matrix))
+    takes_raw = inputs.dtype != np.float32
+    records = replace(
+        data.records,
+        inputs=inputs.astype(np.float32, copy=False),
+        raw=inputs if takes_raw else None,
+        continuous=None,
+        blocks=None,
+    )
+    own = TorchModel(copied, None, "cpu", takes_raw=takes_raw)
     limits = []
     if not all(parameter.requires_grad for parameter in own.module.parameters()):
-        limits.append("Some of its weights are frozen, so they were fitted beforehand.")
+        limits.append(
+            "Some of its weights are frozen, so they were fitted beforehand on rows that the "
+            "shadows cannot vary. For a pass, audit the trained layers as a module of their own, "
+            "with the frozen part's outputs as the table."
+        )
     if make is None and any(m._parameters and not _resetter(m) for m in own.module.modules()):
-        limits.append("Some of its layers cannot be reset, so shadows start from trained weights.")
+        limits.append(
+            "Some of its layers cannot be reset, so shadows start from trained weights. For a "
+            "pass, give each layer that has weights a reset_parameters method."
+        )
 
     def ask(asked: Records) -> Answer:
         with blamed("The model rejects the inputs", "Check the features, their order and shape."):
-            return Answer(own.logits(asked.inputs))
+            return Answer(own.query(asked).logits)
 
     def recipe(reading: Reading) -> Recipe:
         common = {
@@ -138,22 +171,45 @@ def adapt_network(
             "reading": reading,
             "arguments": repr((arguments, reading.output)),
             "device": device,
+            "input_type": inputs.dtype.name,
         }
         if training is None:
             # What a function in a notebook does can change with no trace in any file.
-            code = source_digest(function) if make else uuid.uuid4().hex
-            return UserFunction(function=function, code=f"{code} {function.__name__}", **common)  # type: ignore[union-attr]
+            code = source_digest(function) if make else unknown_digest()
+            name = getattr(getattr(function, "func", function), "__qualname__", "")
+            return UserFunction(function=function, code=f"{code} {name}", **common)
         settings = training.model_dump()
         return UserNetwork(rule=settings.pop("optimizer"), **settings, **common)
+
+    def network(reading: Reading) -> TorchModel:
+        return TorchModel(AsLogits(own.module, reading), None, "cpu")
 
     return Adapter(
         records,
         ask,
         digest(np.frombuffer(own.to_bytes(), np.uint8), source_digest(type(module))),
-        recipe if training or function else None,
-        limits,
-        network=lambda reading: TorchModel(AsLogits(own.module, reading), None, "cpu"),
+        recipe=recipe if training or function else None,
+        unknown_recipe=None if training or function else _NO_TRAINING,
+        limits=limits,
+        network=None if takes_raw else network,
     )
+
+
+def _input_type(module: nn.Module, matrix: np.ndarray) -> Any:
+    """The type of the module's weights, or int64 if it takes whole numbers only as such."""
+    is_double = any(parameter.dtype == torch.float64 for parameter in module.parameters())
+    if not is_double:
+        module.float()
+    floats = np.float64 if is_double else np.float32
+    if matrix.dtype.kind == "f" and not (matrix == np.round(matrix)).all():
+        return floats
+    # float32 would round whole numbers as large as some hashed ids are.
+    kinds = (np.int64, floats) if np.abs(matrix).max() > 2**24 else (floats, np.int64)
+    for kind in kinds:
+        with suppress(Exception), torch.no_grad():
+            module(torch.from_numpy(matrix[:2].astype(kind)))
+            return kind
+    return floats
 
 
 def _resetter(layer: nn.Module) -> Any:

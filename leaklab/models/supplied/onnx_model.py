@@ -22,8 +22,9 @@ def adapt_onnx(path: Path, data: Data) -> Adapter:
     """It takes one tensor of all the features, or one tensor per column, named like it."""
     runtime, content = require("onnxruntime", "An ONNX model", extra="onnx"), path.read_bytes()
     runtime.disable_telemetry_events()
-    with blamed(f"Cannot load {path}", "Export it again, as one file."):
-        session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    with blamed(f"Cannot load {path}", "Check that it is whole, with any weights beside it."):
+        # Given its path, the runtime looks for external weights in the model's own folder.
+        session = runtime.InferenceSession(str(path.absolute()), providers=["CPUExecutionProvider"])
     inputs, original = session.get_inputs(), original_of(data)
     if inputs[1:]:
         columns = {re.sub(r"\W", "_", name): name for name in original.table().columns}

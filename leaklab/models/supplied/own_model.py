@@ -2,7 +2,7 @@
 
 import inspect
 import pickle
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +17,7 @@ from torch import nn
 
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.files import require_file
 from leaklab.models.supplied.base import Adapter, Answer, Services, Supplied, blamed, original_of
 from leaklab.models.supplied.estimator import adapt_estimator
@@ -28,16 +28,18 @@ from leaklab.sources import allow_imports_from, import_named, source_digest
 
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".gz", ".z")
 _TORCH = (".pt", ".pth", ".ckpt", ".bin")
+_FOR_TORCH, _FOR_WEIGHTS = ("training", "train_function"), ("module", "arguments")
 _DATA_ONLY = (
     "numpy.dtype",
     "sklearn._loss.",
     "sklearn.compose._column_transformer._RemainderColsList",
     "sklearn.compose._column_transformer.make_column_selector",
-    "sklearn.ensemble._hist_gradient_boosting.",
     "sklearn.neural_network._stochastic_optimizers.",
-    "sklearn.tree._tree.Tree",
 )
-"""Types that skops does not trust by default, though building them runs none of the file's code."""
+"""
+Types that skops does not list as trusted, though they only hold values. Trees are not among them:
+compiled code follows the positions that they store, unchecked.
+"""
 
 
 class OwnModel(Supplied):
@@ -62,7 +64,15 @@ class OwnModel(Supplied):
     def _one_way_to_train(self) -> Self:
         if self.training and self.train_function:
             raise ValueError("give target.training or target.train_function, but not both.")
+        if self.stand_in and (self.training or self.train_function):
+            raise ValueError("target.stand_in replaces the model's own training. Give only one.")
         return self
+
+    def refuse_settings(self, names: Sequence[str], model: str) -> None:
+        """A setting that this kind of model cannot use must not be ignored."""
+        for name in names:
+            if getattr(self, name, None) is not None:
+                raise SettingError(f"target.{name} has no use with {model}. Unset it.")
 
     def adapt(self, model: Any, data: Data, make: Any = None, arguments: Any = None) -> Adapter:
         if isinstance(model, nn.Module):
@@ -70,20 +80,20 @@ class OwnModel(Supplied):
             if isinstance(function, str):
                 function = import_named(function, "target.train_function")
             return adapt_network(model, data, make, arguments, self.training, function, self.device)
+        self.refuse_settings(_FOR_TORCH, "a model that is not a torch module")
         if hasattr(model, "fit") and hasattr(model, "predict"):
             return adapt_estimator(model, data)
         if not callable(predict := getattr(model, "predict", model)):
-            raise InputError(
+            raise SettingError(
                 f"A {type(model).__name__} is not a model. Give a fitted scikit-learn classifier "
                 "or pipeline, a torch module, or a function from rows to answers."
             )
-        original = original_of(data)
-        raw = original.matrix() if isinstance(original.cells, np.ndarray) else original.table()
+        raw = original_of(data).natural()
 
         def ask(records: Records) -> Answer:
             cure = "Check that the table has the columns that the model was trained on."
             with blamed("The model rejects the table", cure):
-                values = predict(records.raw.copy())  # type: ignore[union-attr]
+                values = predict(records.raw.copy())
             wide = isinstance(values, pd.DataFrame) and values.shape[1] > 1
             return Answer(np.asarray(values), list(values) if wide else None)
 
@@ -114,9 +124,11 @@ class ModelFile(OwnModel):
         path = Path(self.path).expanduser()
         if self.path.startswith(("runs:/", "models:/")) or (path / "MLmodel").is_file():
             self._need_trust("an MLflow model")
+            self.refuse_settings(_FOR_WEIGHTS, "an MLflow model")
             return self.adapt(services.load_mlflow(self.path), data)
         require_file(path)
         if path.suffix.lower() == ".onnx":
+            self.refuse_settings(_FOR_TORCH + _FOR_WEIGHTS, "an ONNX model")
             return adapt_onnx(path, data)
         cure = (
             "Check that it is whole, and that its libraries and your own modules can be imported."
@@ -125,13 +137,14 @@ class ModelFile(OwnModel):
             loaded = self._load(path)
         if isinstance(loaded, Mapping) and path.suffix.lower() not in _PICKLES:
             return self._from_state(loaded, data)
+        self.refuse_settings(_FOR_WEIGHTS, "a file that holds a whole model")
         return self.adapt(loaded, data)
 
     def _need_trust(self, what: str) -> None:
         if not self.trusted:
-            raise InputError(
-                f"{self.path} is {what}, which can run any code when it is loaded. If you trust "
-                "where it came from, add target.trusted=true."
+            raise SettingError(
+                f"{self.path} is {what}, which a crafted file can use to run code or crash the "
+                "process. If you trust where it came from, add target.trusted=true."
             )
         allow_imports_from(".")
 
@@ -155,22 +168,33 @@ class ModelFile(OwnModel):
         if kind in _PICKLES:
             self._need_trust("a pickle")
             return joblib.load(path)
-        raise InputError(
+        raise SettingError(
             f"{path} has no known ending. Use .joblib, .pkl, .skops, .onnx, .pt, .ckpt or "
             ".safetensors."
         )
 
     def _from_state(self, saved: Mapping[str, Any], data: Data) -> Adapter:
         if self.module is None:
-            raise InputError(f"{self.path} holds only weights. Name their class: target.module=….")
+            raise SettingError(
+                f"{self.path} holds only weights. Name their class: target.module=…."
+            )
         kind = import_named(self.module, "target.module")
         accepted = inspect.signature(kind).parameters
         arguments = {k: v for k, v in saved.get("hyper_parameters", {}).items() if k in accepted}
         arguments |= self.arguments or {}
         keys = ("state_dict", "model_state_dict", "model")
         state = next((saved[key] for key in keys if isinstance(saved.get(key), Mapping)), saved)
+        is_double = any(
+            getattr(state[key], "dtype", None) == torch.float64
+            for key in state
+            if key.endswith("weight")
+        )
+
+        def make() -> nn.Module:
+            return kind(**arguments).double() if is_double else kind(**arguments)
+
         with blamed(f"The weights do not fit {self.module}", "Check target.arguments."):
-            module = kind(**arguments)
+            module = make()
             # A wrapper, such as a LightningModule, puts its attribute's name before each key.
             first = next(iter(module.state_dict()))
             prefix = min(
@@ -180,4 +204,4 @@ class ModelFile(OwnModel):
                 {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
             )
         described = source_digest(kind), sorted(arguments.items())
-        return self.adapt(module, data, lambda: kind(**arguments), described)
+        return self.adapt(module, data, make, described)

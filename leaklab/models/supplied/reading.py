@@ -7,20 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from leaklab.data.roles import class_keys
-from leaklab.errors import InputError
+from leaklab.data.roles import class_positions
+from leaklab.errors import InputError, SettingError, data_error
 from leaklab.models.supplied.base import Answer, Output, Reading
 
 _SLACK = 1e-4
 _SUM_SLACK = 0.05
 _BETTER_ORDER = 0.1
-
-
-def positions(names: Sequence[Any], classes: Sequence[str]) -> np.ndarray:
-    """Each name's place in `classes`, or -1."""
-    known = {key: place for place, key in enumerate(class_keys(pd.Series(classes, dtype=object)))}
-    keys = class_keys(pd.Series([str(name) for name in names], dtype=object))
-    return np.array([known.get(key, -1) for key in keys], int)
 
 
 def read(
@@ -38,12 +31,14 @@ def read(
         numbered = len(classes) != width and own.isin(range(width)).all()
         names = list(range(width)) if numbered else _sorted(classes)
     assert names is not None
-    columns = positions(names, classes)
+    columns = class_positions(names, classes)
     found = columns[columns >= 0]
     if len(names) != width or len(found) < 2 or len(set(found)) < len(found):
-        raise InputError(
+        raise data_error(
             f"The model has {width} outputs{_listing(answer.names)}, which do not fit the data's "
-            f"classes{_listing(classes)}. Give each output's class: 'target.classes=[a,b,…]'."
+            f"classes{_listing(classes)}.",
+            "Give each output's class: 'target.classes=[a,b,…]'. If labels that differ in letter "
+            "case are different classes, list the label column in dataset.categorical.",
         )
     extra = tuple(str(name) for name, column in zip(names, columns, strict=True) if column < 0)
     columns[columns < 0] = len(classes) + np.arange(len(extra))
@@ -59,28 +54,49 @@ def to_logits(answer: Answer, reading: Reading) -> np.ndarray:
         places = (
             reading.columns[said.astype(int)]
             if len(reading.columns)
-            else positions(said, reading.classes)
+            else class_positions(said, reading.classes)
         )
         if (places < 0).any() or (codes < 0).any():
-            raise InputError("The model answers with a class that the data lacks. Check the label.")
+            raise SettingError(
+                "The model answers with a class that the data lacks. Check the label."
+            )
         logits[np.arange(count), places[codes]] = 0
         return logits
     values = answer.values.reshape(count, -1).astype(np.float64)
     single = values.shape[1] == 1
+    if reading.output == "percentages":
+        values /= 100
     if reading.output == "logits":
-        values = np.hstack([np.zeros_like(values), values]) if single else values
+        if single:
+            is_certain = np.isposinf(values)
+            values = np.hstack([np.where(is_certain, -np.inf, 0), np.where(is_certain, 0, values)])
     elif _in_unit_range(values):
         with np.errstate(divide="ignore"):
             values = np.log((np.hstack([1 - values, values]) if single else values).clip(0))
     else:
-        raise InputError("The model's answers are not all in [0, 1]. Set target.output=logits.")
+        raise SettingError(
+            "The model's answers are not all in [0, 1]. Set target.output=logits, or "
+            "target.output=percentages if they run from 0 to 100."
+        )
     if not np.isfinite(values.max(axis=1)).all():
-        raise InputError(
+        raise SettingError(
             f"The model gives no finite answer for {(~np.isfinite(values.max(axis=1))).sum():,} "
             "rows. Look for missing or extreme values in them."
         )
     logits[:, reading.columns] = values
     return logits
+
+
+def check_outputs(member_labels: np.ndarray, reading: Reading) -> None:
+    """A model has an output for every class that it was trained on."""
+    lacking = np.setdiff1d(member_labels, reading.columns)
+    if reading.output != "labels" and len(lacking):
+        count = np.isin(member_labels, lacking).sum()
+        raise data_error(
+            f"The model has no output for the class '{reading.classes[lacking[0]]}'.",
+            f"{count:,} of the rows marked as its training rows have a class that the model "
+            "lacks. Check the member column, and spell the labels as they were in training.",
+        )
 
 
 def check_order(logits: np.ndarray, labels: np.ndarray, reading: Reading) -> None:
@@ -97,7 +113,8 @@ def check_order(logits: np.ndarray, labels: np.ndarray, reading: Reading) -> Non
         raise InputError(
             f"The model is right on {now:.0%} of its members, but would be on {best:.0%} if its "
             f"classes were in another order. If they are, add 'target.classes=[{order}]'. "
-            "If not, give their true order there."
+            "If not, give their true order there.",
+            shareable="The model's classes seem to be in another order. Set target.classes.",
         )
 
 
@@ -109,15 +126,25 @@ def _recognised(values: np.ndarray, classes: tuple[str, ...]) -> Output:
     if values.dtype.kind != "f" and values.size == len(values):
         return "labels"
     if values.dtype.kind not in "fiu":
-        raise InputError("The model's answers are neither numbers nor one label per row.")
+        raise SettingError("The model's answers are neither numbers nor one label per row.")
     if values.size == len(values):
-        if (values % 1 == 0).all():
-            return "labels"
-        return "probabilities" if _in_unit_range(values) else "logits"
-    if not _in_unit_range(values):
+        if np.isfinite(values).all() and (values % 1 == 0).all():
+            is_class = (class_positions(list(np.unique(values)), classes) >= 0).all()
+            if is_class or np.ptp(values) < len(classes):
+                return "labels"
+        if _in_unit_range(values):
+            return "probabilities"
+        if len(classes) == 2 and _in_unit_range(values / 100):
+            raise SettingError(
+                "The model gives one number between 0 and 100 for each row, which could be a "
+                "percentage or a logit. Set target.output=percentages or target.output=logits."
+            )
         return "logits"
+    if not _in_unit_range(values):
+        sums_to_100 = np.allclose(values.sum(axis=1), 100, atol=100 * _SUM_SLACK)
+        return "percentages" if sums_to_100 and _in_unit_range(values / 100) else "logits"
     if (np.abs(values.sum(axis=1) - 1) > _SUM_SLACK).mean() > 0.01:
-        raise InputError(
+        raise SettingError(
             "The model's answers lie in [0, 1] but do not sum to 1. Check that no class is "
             "missing, or set target.output=probabilities or target.output=logits."
         )
@@ -130,8 +157,8 @@ def _label_columns(
     """Empty where the labels are names, and otherwise the class of each number."""
     said = pd.unique(answer.values.ravel())
     counted = said.dtype.kind in "iuf" and np.isin(said, np.arange(len(order or classes))).all()
-    if counted and (order or (positions(said, classes) < 0).any()):
-        return positions(order or _sorted(classes), classes)
+    if counted and (order or (class_positions(said, classes) < 0).any()):
+        return class_positions(order or _sorted(classes), classes)
     return np.zeros(0, int)
 
 
@@ -139,7 +166,9 @@ def _numbers_the_classes(names: Sequence[Any], classes: tuple[str, ...]) -> bool
     """Whether the model knows its classes only as 0, 1, 2, … or as False and True."""
     plain = [str(name).lower().removeprefix("label_").removesuffix(".0") for name in names]
     counted = plain in ([str(i) for i in range(len(names))], ["false", "true"])
-    return counted and len(names) == len(classes) and bool((positions(names, classes) < 0).any())
+    return (
+        counted and len(names) == len(classes) and bool((class_positions(names, classes) < 0).any())
+    )
 
 
 def _sorted(classes: tuple[str, ...]) -> list[str]:

@@ -1,9 +1,8 @@
 """Paying for each row once, within a budget, and never meeting another model's answers."""
 
 import json
-import uuid
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,19 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from leaklab.errors import InputError
+from leaklab.errors import SettingError
 from leaklab.files import write_atomically
 from leaklab.hashing import digest
 
 _SAMPLE = 32
+_UNCHECKED_NAME = 32
 
 
 @dataclass(eq=False)
 class SavedAnswers:
     """Answers are kept under digests of their rows, so the folder holds no record."""
 
-    folder: Path | None
+    open_folder: Callable[[], AbstractContextManager[Path | None]]
     post: Callable[[Sequence[Any]], list[Any]]
     batch_size: int
     budget: int | None
@@ -30,27 +30,29 @@ class SavedAnswers:
     spent: int = 0
     known: dict[str, Any] | None = None
 
-    def answers(self, rows: Sequence[Any]) -> list[Any]:
+    def answers(self, rows: Sequence[Any], first_only: bool = False) -> list[Any]:
+        """One per row. With `first_only`, the budget must cover all but one batch is asked."""
         keys = [digest(row) for row in rows]
         by_key = dict(zip(keys, rows, strict=True))
-        if self.known is None:
-            self.known = self._still_true(by_key)
-        missing = [key for key in by_key if key not in self.known]
-        self._afford(len(missing))
-        for start in tqdm(
-            range(0, len(missing), self.batch_size), "Querying", delay=2, unit="batch"
-        ):
-            batch = missing[start : start + self.batch_size]
-            fresh = dict(zip(batch, self._ask([by_key[key] for key in batch]), strict=True))
-            self.known |= fresh
-            if self.folder:
-                path = self.folder / f"answers-{uuid.uuid4().hex}.json"
-                write_atomically(path, json.dumps(fresh), private=True)
+        with self.open_folder() as folder:
+            if self.known is None:
+                self.known = self._still_true(by_key, folder)
+            self._afford(sum(key not in self.known for key in by_key))
+            keys = keys[: self.batch_size] if first_only else keys
+            missing = [key for key in dict.fromkeys(keys) if key not in self.known]
+            starts = range(0, len(missing), self.batch_size)
+            for start in tqdm(starts, "Querying", delay=2, unit="batch"):
+                batch = missing[start : start + self.batch_size]
+                fresh = dict(zip(batch, self._ask([by_key[key] for key in batch]), strict=True))
+                self.known |= fresh
+                if folder:
+                    path = folder / f"answers-{digest(fresh)}.json"
+                    write_atomically(path, json.dumps(fresh), private=True)
         return [self.known[key] for key in keys]
 
     def _afford(self, count: int) -> None:
         if self.budget is not None and self.spent + count > self.budget:
-            raise InputError(
+            raise SettingError(
                 f"The audit needs {self.spent + count:,} queries, over target.budget="
                 f"{self.budget:,}. Raise it, or audit a random sample of the rows."
             )
@@ -60,13 +62,16 @@ class SavedAnswers:
         starts = range(0, len(rows), self.batch_size)
         return [a for start in starts for a in self.post(rows[start : start + self.batch_size])]
 
-    def _still_true(self, rows: dict[str, Any]) -> dict[str, Any]:
+    def _still_true(self, rows: dict[str, Any], folder: Path | None) -> dict[str, Any]:
         """The saved answers, if the model still gives a sample of them."""
-        files = sorted(self.folder.glob("answers-*.json")) if self.folder else []
+        files = sorted(folder.glob("answers-*.json")) if folder else []
         saved: dict[str, Any] = {}
         for file in files:
             with suppress(ValueError):
-                saved |= json.loads(file.read_bytes())
+                content, checksum = json.loads(file.read_bytes()), file.stem.partition("-")[2]
+                # Version 0.1 named these files at random, with fewer digits.
+                if checksum == digest(content) or len(checksum) == _UNCHECKED_NAME:
+                    saved |= content
         usable = [key for key in rows if key in saved]
         # Rows with different answers come first: two models agree most on the easy ones.
         varied = {json.dumps(saved[key]): key for key in usable}.values()

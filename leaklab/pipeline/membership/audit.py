@@ -1,8 +1,7 @@
 """The outcome of a membership game, and the files that show it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,18 @@ from leaklab.attacks.membership.attack import Scores
 from leaklab.pipeline import wording
 from leaklab.pipeline.bounds import roc_band
 from leaklab.pipeline.cache import Training
-from leaklab.pipeline.game import File
 from leaklab.pipeline.membership import charts
-from leaklab.pipeline.membership.risk import most_exposed
+from leaklab.pipeline.membership.groups import Group
 from leaklab.pipeline.metrics import Figures, Roc
-from leaklab.pipeline.output_folder import FEATURES, REPORT, SCORES, SHAREABLE_REPORT, STAGES
+from leaklab.pipeline.output_folder import (
+    FEATURES,
+    RECORDS_PAGE,
+    REPORT,
+    SCORES,
+    SHAREABLE_REPORT,
+    STAGES,
+    File,
+)
 from leaklab.pipeline.pages import render_page
 from leaklab.pipeline.spreadsheet import to_csv
 
@@ -29,6 +35,7 @@ class Audit:
     Attributes:
         order: Puts them in the order of the data.
         examples: By adversary, one row for each record or group that it scored.
+        pools: Of the classes and groups that are too small to judge alone.
     """
 
     figures: Figures
@@ -38,6 +45,7 @@ class Audit:
     order: np.ndarray
     guesses: Mapping[str, Scores]
     examples: Mapping[str, np.ndarray]
+    pools: Sequence[Group]
 
     def table(self) -> pd.DataFrame:
         columns = {"id": self.ids, "is_member": self.is_member * 1}
@@ -69,8 +77,7 @@ class Audit:
         best = result.get("assessment", {}).get("strongest") or next(iter(self.guesses))
         scores, rows = self.guesses[best].values, self.examples[best]
         band = roc_band(*(scores[rows][self.is_member[rows] == side] for side in (True, False)))
-        page = partial(
-            render_page,
+        report = render_page(
             "membership.html",
             result=result,
             title=wording.title(result),
@@ -79,8 +86,28 @@ class Audit:
             histograms=histograms,
             calibrated=calibrated,
         )
-        exposed = most_exposed(
-            self.ids, scores, self.is_member, result["config"]["report"]["records"]
+        yield File(REPORT, report)
+        yield File(SHAREABLE_REPORT, report)
+        records = render_page(
+            "records.html",
+            result=result,
+            title=wording.title(result),
+            attack=best,
+            exposed=self._most_exposed(scores, result["config"]["report"]["records"]),
+            pools=self.pools,
         )
-        yield File(REPORT, page(exposed=exposed), private=True)
-        yield File(SHAREABLE_REPORT, page(exposed=[]))
+        yield File(RECORDS_PAGE, records, private=True)
+
+    def _most_exposed(self, scores: np.ndarray, count: int) -> list[dict[str, Any]]:
+        """The members with the highest scores, and how many non-members score as high."""
+        scored = ~np.isnan(scores)
+        members = np.flatnonzero(scored & self.is_member)
+        others = np.sort(scores[scored & ~self.is_member])
+        return [
+            {
+                "id": self.ids[row],
+                "score": scores[row],
+                "rivals": len(others) - np.searchsorted(others, scores[row]),
+            }
+            for row in members[np.argsort(-scores[members], kind="stable")[:count]]
+        ]

@@ -1,36 +1,23 @@
 """The audit's checks of itself. Each tolerance is on the size of an effect."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
-from leaklab.attacks.membership.attack import MembershipAttack
-from leaklab.attacks.membership.shadows import ShadowSettings
-from leaklab.attacks.membership.view import AttackerView
-from leaklab.data.compact import compact
-from leaklab.data.records import Records
-from leaklab.models.lab import Request
-from leaklab.models.parallel import ignore_progress
-from leaklab.models.plan import Plan
-from leaklab.models.recipe import Model
-from leaklab.models.signals import Signals
-from leaklab.models.sklearn_recipes import SklearnRecipe
-from leaklab.pipeline import intervals
-from leaklab.pipeline.metrics import Figures, figure, tpr_figure
+from leaklab.pipeline.membership.policy import Policy
+from leaklab.pipeline.metrics import Figures
 
-_ACCURACY_GAP, _LOSS_RATIO = 0.05, 1.25
-_BLIND_AUC, _BLIND_ROWS = 0.55, 20_000
-_MEMORISER_AUC, _MEMORISER_ROWS = 0.7, 2000
+_BLIND_AUC = 0.55
+_MEMORISER_AUC = 0.7
 _DUPLICATES = 0.25
 _MEMBERS = 100
+_COARSER = 10
+_LOOSER_FPRS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
 
 
 @dataclass(frozen=True)
 class Check:
-    """`passed` is None where the check was not run."""
+    """One self-check. `passed` is None where it was not run, and `cure` is for when it fails."""
 
     question: str
     passed: bool | None
@@ -39,58 +26,9 @@ class Check:
     cure: str
 
 
-def resemblance(view: AttackerView, is_member: np.ndarray, ran: bool) -> Check:
-    passed, found = None, "No attack used calibrating shadows."
-    if ran:
-        shadows = view.calibration()
-        known = shadows.signals.records(shadows.candidates).utility
-        name = next(name for name in ("loss", "error", "accuracy") if name in known)
-        own = view.signals.utility[name]
-        pairs = [
-            (own[is_member == side].mean(), known[name][shadows.is_in == side].mean())
-            for side in (True, False)
-        ]
-        if name == "accuracy":
-            passed = all(abs(a - b) <= _ACCURACY_GAP for a, b in pairs)
-        else:
-            passed = all(max(pair) <= _LOSS_RATIO * min(pair) for pair in pairs)
-        found = "Train {} {:.3f} against the shadows' {:.3f}, test {:.3f} against {:.3f}.".format(
-            name, *pairs[0], *pairs[1]
-        )
-    return Check(
-        "Do the shadows resemble the target?",
-        passed,
-        found,
-        f"{_ACCURACY_GAP} in accuracy, or a factor of {_LOSS_RATIO} in loss",
-        "Check the member column, and that the recipe and the features are the model's own.",
-    )
-
-
-def blind_figures(
-    view: AttackerView, is_member: np.ndarray, usable: np.ndarray, fpr: float
-) -> Figures:
-    """Boosted trees, fitted on each half of the rows and tested on the other, with no model."""
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    sides = [np.flatnonzero(usable & (is_member == side))[: _BLIND_ROWS // 2] for side in (1, 0)]
-    if min(map(len, sides)) < 4:
-        return figure("auc", 0.5, (0, 1)) | figure("tpr", None, None)
-    rows = np.concatenate(sides)
-    features, truth = compact(view.candidates[rows]), is_member[rows]
-    scores, half = np.zeros(len(rows)), np.arange(len(rows)) % 2 == 0
-    for seen in (half, ~half):
-        used = ~np.isnan(features[seen]).all(axis=0)
-        model = HistGradientBoostingClassifier(
-            max_iter=30, max_leaf_nodes=15, max_bins=63, early_stopping=False, random_state=0
-        ).fit(features[seen][:, used], truth[seen])
-        scores[~seen] = model.decision_function(features[~seen][:, used])
-    members, others = np.sort(scores[truth]), np.sort(scores[~truth])
-    auc = figure("auc", roc_auc_score(truth, scores), intervals.auc(members, others))
-    return auc | tpr_figure("tpr", members, others, fpr)
-
-
-def same_population(blind: Figures | None, fpr: float, max_tpr: float) -> Check:
-    tail = (fpr + max_tpr) / 2
+def same_population(blind: Figures | None, policy: Policy) -> Check:
+    """`blind` holds the figures of a classifier with no model. None means a random split."""
+    fpr, tail = policy.fpr, (policy.fpr + policy.max_tpr) / 2
     passed, found = True, "The split was drawn at random."
     if blind:
         overall = blind["auc"] >= _BLIND_AUC and blind["auc_low"] > 0.5
@@ -103,64 +41,22 @@ def same_population(blind: Figures | None, fpr: float, max_tpr: float) -> Check:
         passed,
         found,
         f"AUC {_BLIND_AUC} and TPR {tail:g}, unless chance explains it",
-        "Use non-members that were held out at random from the same rows as the members.",
+        "A split by time, site or person, or resampling of one side, does this. Hold out rows at "
+        "random from the same source, train on the rest, and audit that model.",
     )
-
-
-class _Memoriser(SklearnRecipe):
-    def build(self, seed: int, rows: int) -> Any:
-        from sklearn.ensemble import ExtraTreesClassifier
-
-        return ExtraTreesClassifier(10, random_state=seed)
-
-
-class _PlainLab:
-    """For models that are quicker to fit than to cache, and are not the audit's shadows."""
-
-    def __init__(self) -> None:
-        self.fitted: dict[str, Signals] = {}
-
-    def run(self, requests: Sequence[Request]) -> None:
-        pass
-
-    def models(self, request: Request) -> list[Model]:
-        return [*request.recipe.fit(request.records, request.plans, ignore_progress)]
-
-    def signals(self, request: Request) -> Signals:
-        if (key := "".join(plan.digest for plan in request.plans)) not in self.fitted:
-            logits = [model.logits(request.queries.inputs) for model in self.models(request)]
-            self.fitted[key] = Signals(np.stack(logits), request.queries.labels)
-        return self.fitted[key]
-
-
-def memoriser_auc(view: AttackerView, attacks: Mapping[str, MembershipAttack]) -> float:
-    """
-    The attacks' best AUC against fully grown trees on some of these rows.
-
-    Half of the labels are redrawn, so that even easy data has something to memorise.
-    """
-    sample, rng = view.candidates[:_MEMORISER_ROWS], view.generator("memoriser")
-    count, classes = len(sample), max(2, len(sample.classes) * (sample.kind == "classes"))
-    redrawn = (rng.random(count) < 0.5) | (sample.kind != "classes")
-    labels = np.where(redrawn, rng.integers(classes, size=count), sample.labels).astype(int)
-    records = Records(sample.ids, np.nan_to_num(compact(sample)[:, :-1]), labels, ("",) * classes)
-    is_member, lab, recipe = rng.permutation(count) < count // 2, _PlainLab(), _Memoriser()
-    (target,) = lab.models(Request(recipe, records, [Plan(np.flatnonzero(is_member), 0)], records))
-    game = AttackerView(
-        target, records, count, count // 2, recipe, lab, ShadowSettings(count=4), view.seed
-    )
-    return max(roc_auc_score(is_member, a.score(game).values) for a in attacks.values())
 
 
 def finds_a_leak(auc: float | None) -> Check:
+    found = "Not run, as no pass rests on it."
+    if auc is not None:
+        found = f"Their best AUC on it is {auc:.3f}."
     return Check(
         "Do the attacks find the leak in a model that memorises these rows?",
         None if auc is None else auc >= _MEMORISER_AUC,
-        "Not run, as no pass rests on it."
-        if auc is None
-        else f"Their best AUC on it is {auc:.3f}.",
+        found,
         f"AUC at least {_MEMORISER_AUC}",
-        "Use lira or rmia with their defaults, on rows that differ from each other.",
+        "The rows are too much alike for any attack to tell them apart. Give the table all the "
+        "columns that the model reads, and remove repeated rows before training.",
     )
 
 
@@ -169,28 +65,43 @@ def few_duplicates(usable: np.ndarray) -> Check:
     return Check(
         "Are few rows duplicated across the split?",
         bool(share <= _DUPLICATES),
-        f"{(~usable).sum():,} rows ({share:.1%}) are, and are not scored.",
+        f"{(~usable).sum():,} rows ({share:.1%}) have a duplicate on the other side."
+        + (" They are not scored." if share else ""),
         f"{_DUPLICATES:.0%}",
-        "Remove repeated rows before training, or keep the columns that tell them apart.",
+        "Remove repeated rows before splitting, and train again.",
     )
 
 
-def few_ties(share: float, max_tpr: float) -> Check:
+def fine_answers(target: np.ndarray, shadows: np.ndarray | None) -> Check:
+    """A shallow tree ties by nature, and so do its shadows. Answers that were rounded do not."""
+    own = len(np.unique(target))
+    passed, found = None, "Not run, as no shadows follow the model's own recipe."
+    if shadows is not None:
+        fewest = min(len(np.unique(shadow)) for shadow in shadows[:16])
+        passed = _COARSER * own >= fewest
+        found = f"It gives {own:,} different answers, and each shadow {fewest:,} or more."
     return Check(
-        "Are the scores fine enough to place the threshold?",
-        bool(share <= max_tpr),
-        f"Up to {share:.1%} of the members tie at an attack's threshold.",
-        f"{100 * max_tpr:g}%",
-        "Give unrounded probabilities or logits.",
+        "Are the model's answers as fine as the shadows'?",
+        passed,
+        found,
+        f"a factor of {_COARSER}",
+        "Audit the model without any rounding that was added after it was fitted.",
     )
 
 
-def enough_records(members: int, non_members: int, fpr: float) -> Check:
-    needed = int(np.ceil(round(10 / fpr, 6)))
+def enough_records(members: int, non_members: int, policy: Policy) -> Check:
+    needed = policy.non_members_needed
+    cure = f"Hold out at least {needed:,} rows at random, and train on at least {_MEMBERS}."
+    looser = [fpr for fpr in _LOOSER_FPRS if fpr > policy.fpr and non_members * fpr >= 10]
+    if looser and members >= _MEMBERS:
+        cure += (
+            " Or, if your policy allows it, judge the same limit at a point that these rows can "
+            f"measure: policy.fpr={looser[0]} policy.max_tpr={policy.curve.tpr_at(looser[0]):.2g}."
+        )
     return Check(
         "Are there enough records?",
         members >= _MEMBERS and non_members >= needed,
         f"{members:,} members and {non_members:,} non-members are scored.",
         f"{_MEMBERS} members and {needed:,} non-members",
-        f"Audit at least {_MEMBERS} members and {needed:,} non-members.",
+        cure,
     )

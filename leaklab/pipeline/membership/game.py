@@ -17,7 +17,7 @@ from leaklab.data.shift import Shift
 from leaklab.data.split import Splitter
 from leaklab.defenses.defense import Defense, defend
 from leaklab.defenses.query_budget import QueryBudget
-from leaklab.errors import InputError, UnmetNeedError
+from leaklab.errors import SettingError, UnmetNeedError
 from leaklab.models.lab import Request
 from leaklab.models.recipe import Recipe
 from leaklab.models.supplied.base import Services, Supplied
@@ -30,6 +30,7 @@ from leaklab.pipeline.membership.subject import (
     check_supplied,
     supplied_subject,
     trained_subject,
+    unasked_subjects,
 )
 
 
@@ -53,11 +54,39 @@ class MembershipGame:
 
     def prepare(self, dataset: Dataset, data_dir: Path, lab: CachedLab) -> MembershipMatch:
         if any(isinstance(defense, QueryBudget) for defense in self.defenses):
-            raise InputError(
+            raise SettingError(
                 "defense=query_budget cannot stop a membership attack, which takes one query per "
                 "record. Use it with adversary=snap."
             )
-        data, subject, usable = self._subject(dataset.load(data_dir), data_dir, lab)
+        data, target = dataset.load(data_dir), self.target
+        self.rules.report.groupings(data.records[:1])
+        if isinstance(target, Supplied):
+            check_supplied(data, self.defenses)
+            adapter = target.connect(data, Services(lab.cache.locked_folder, self.load_mlflow))
+            # A model with raw columns never sees the encoding that these notes are on.
+            notes = data.encoding_notes if adapter.records.raw is None else ()
+            data = replace(data, records=adapter.records, encoding_notes=notes, original=None)
+        data, split = self.shift.apply(
+            data, self.splitter.split(data, self.seed), data_dir, self.seed
+        )
+        usable = ~split.duplicated()
+        if len(np.unique(split.is_member[usable])) < 2:
+            raise SettingError(
+                "Every member or every non-member has an exact duplicate on the other side, so "
+                "there is nothing to tell apart. Remove repeated rows, or keep more columns."
+            )
+        match = partial(self._match, data, usable, data_dir, lab)
+        if not isinstance(target, Supplied):
+            return match(trained_subject(target, self.defenses, split, lab, self.seed))
+        if adapter.reach == "paid":
+            # Setting up refuses whatever cannot run, before the answers are paid for.
+            for subject in unasked_subjects(target, adapter, self.defenses, split):
+                match(subject)
+        return match(supplied_subject(target, adapter, self.defenses, split))
+
+    def _match(
+        self, data: Data, usable: np.ndarray, data_dir: Path, lab: CachedLab, subject: Subject
+    ) -> MembershipMatch:
         split, known_defenses = subject.split, self.defenses if self.shadows.defended else ()
         view = AttackerView(
             target=subject.target,
@@ -78,6 +107,8 @@ class MembershipGame:
         cross_fit = data.is_member is not None and len(view.queries) == view.candidate_count
         examiner = Examiner(split.is_member, usable, cross_fit, self.seed)
         wanted, skipped = self._requests(attacks, view, examiner)
+        shadow_requests = [request for requests in wanted.values() for request in requests]
+        lab.check(shadow_requests)
         return MembershipMatch(
             rules=self.rules,
             data=data,
@@ -86,35 +117,11 @@ class MembershipGame:
             examiner=examiner,
             lab=lab,
             attacks={name: attacks[name] for name in wanted},
-            shadow_requests=[request for requests in wanted.values() for request in requests],
+            shadow_requests=shadow_requests,
             skipped=skipped,
             groupings=self.rules.report.groupings(view.candidates),
             stated=data.is_member is not None or self.shift.kind != "none",
         )
-
-    def _subject(
-        self, data: Data, data_dir: Path, lab: CachedLab
-    ) -> tuple[Data, Subject, np.ndarray]:
-        """Also marks the candidates that have no duplicate across the split."""
-        self.rules.report.groupings(data.records[:1])
-        if isinstance(self.target, Supplied):
-            check_supplied(data, self.defenses)
-            adapter = self.target.connect(data, Services(lab.cache.folder, self.load_mlflow))
-            # The notes are on an encoding, which a model with raw columns never sees.
-            notes = data.notes if adapter.records.raw is None else ()
-            data = replace(data, records=adapter.records, notes=notes, original=None)
-        data, split = self.shift.apply(
-            data, self.splitter.split(data, self.seed), data_dir, self.seed
-        )
-        usable = ~split.duplicated()
-        if len(np.unique(split.is_member[usable])) < 2:
-            raise InputError(
-                "Every member or every non-member has an exact duplicate on the other side, so "
-                "there is nothing to tell apart. Remove repeated rows, or keep more columns."
-            )
-        if isinstance(self.target, Supplied):
-            return data, supplied_subject(self.target, adapter, self.defenses, split), usable
-        return data, trained_subject(self.target, self.defenses, split, lab, self.seed), usable
 
     def _requests(
         self, attacks: Mapping[str, MembershipAttack], view: AttackerView, examiner: Examiner
@@ -132,5 +139,5 @@ class MembershipGame:
         if unfit and not (self.default_attacks and wanted):
             raise refuse_unfit(unfit)
         if not wanted:
-            raise InputError("No adversary is chosen. Try adversary=lira.")
+            raise SettingError("No adversary is chosen. Try adversary=lira.")
         return wanted, unfit

@@ -17,10 +17,12 @@ from leaklab.pipeline.game import data_figures, privacy_figures, stage_figures
 from leaklab.pipeline.lab import CachedLab
 from leaklab.pipeline.membership.assessment import Assessment
 from leaklab.pipeline.membership.audit import Audit
-from leaklab.pipeline.membership.risk import ReportSettings
+from leaklab.pipeline.membership.checks import Check
+from leaklab.pipeline.membership.groups import Group, ReportSettings, split_into_groups
+from leaklab.pipeline.membership.policy import Policy
+from leaklab.pipeline.membership.resemblance import same_inputs
 from leaklab.pipeline.membership.scoring import DIFFERENT_SAMPLES, Examiner
 from leaklab.pipeline.membership.subject import Subject
-from leaklab.pipeline.membership.verdict import Policy
 from leaklab.pipeline.metrics import Figures, accuracy_figure, figure, mean_figure
 
 
@@ -50,7 +52,9 @@ class MembershipMatch:
     def inputs(self) -> str | None:
         keys = [self.lab.keys(request) for request in self.shadow_requests]
         shown = [self.view.candidates.ids, *self.groupings.values()]
-        hashes = [pd.util.hash_array(np.asarray(column, object)) for column in shown]
+        hashes = [
+            pd.util.hash_array(pd.Series(column).astype(str).to_numpy(object)) for column in shown
+        ]
         known = self.view.records.digest, self.examiner.is_member, self.data.name, *hashes
         return self.subject.identity and digest(self.subject.identity, keys, *known)
 
@@ -61,6 +65,9 @@ class MembershipMatch:
         )
         own = [replace(subject.request, queries=view.queries, keep=live)] if subject.request else []
         lab.run([*own, *self.shadow_requests])
+        trainings = {"target": lab.trainings(own), "shadows": lab.trainings(self.shadow_requests)}
+        received = same_inputs(subject.anatomy, [t.anatomy for t in trainings["shadows"].values()])
+        groups = split_into_groups(self.groupings, split.is_member)
         guesses, examples, judged = {}, {}, {}
         for name, attack in self.attacks.items():
             start = time.perf_counter()
@@ -68,14 +75,13 @@ class MembershipMatch:
             judged[name] = self._judge(attack, guesses[name], examples[name])
             judged[name]["seconds"] = time.perf_counter() - start
 
-        trainings = {"target": lab.trainings(own), "shadows": lab.trainings(self.shadow_requests)}
         target = self._utility() | stage_figures(trainings["target"], lab)
         if subject.request:
             target |= privacy_figures(subject.request.recipe, view.records, view.training_size)
         else:
             target |= {"count": 1, "learned_nothing": int(not self._beats_a_constant())}
         figures = {
-            **self._assess(guesses, judged),
+            **self._assess(guesses, judged, groups, received),
             "data": data_figures(self.data) | self._split_figures(),
             "target": target,
             "shadows": stage_figures(trainings["shadows"], lab)
@@ -94,6 +100,7 @@ class MembershipMatch:
             np.argsort(split.rows[: view.candidate_count]),
             guesses,
             examples,
+            [group for group in groups if group.pooled],
         )
 
     def _judge(self, attack: MembershipAttack, guess: Scores, rows: np.ndarray) -> Figures:
@@ -108,21 +115,27 @@ class MembershipMatch:
             notes.append(f"its figures are for groups of {size} records, not for records.")
         return figures | {"chosen": dict(guess.chosen), "notes": notes, "group_size": size}
 
-    def _assess(self, guesses: Mapping[str, Scores], judged: Mapping[str, Figures]) -> Figures:
+    def _assess(
+        self,
+        guesses: Mapping[str, Scores],
+        judged: Mapping[str, Figures],
+        groups: Sequence[Group],
+        received: Check,
+    ) -> Figures:
         single = [name for name, figures in judged.items() if figures["group_size"] == 1]
         if not (self.rules.policy and single):
             return {}
         return Assessment(
             policy=self.rules.policy,
             view=self.view,
-            is_member=self.examiner.is_member,
+            subject=self.subject,
             usable=self.examiner.usable,
+            groups=groups,
             attacks={name: self.attacks[name] for name in single},
             scores={name: guesses[name].values for name in single},
-            limits=self.subject.limits,
+            same_inputs=received,
             stated=self.stated,
-            thorough=self.subject.request is None,
-        ).figures(judged, self.groupings)
+        ).figures()
 
     def _beats_a_constant(self) -> bool:
         return self.view.signals.records(np.flatnonzero(self.examiner.is_member)).beats_a_constant

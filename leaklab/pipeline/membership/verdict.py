@@ -1,46 +1,16 @@
-"""From confidence bounds and self-checks to pass, fail or inconclusive."""
+"""From the leakage and the self-checks to pass, fail or inconclusive."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Literal
 
-import numpy as np
-from pydantic import Field, model_validator
-
-from leaklab.pipeline.bounds import ALPHA
+from leaklab.pipeline import intervals
 from leaklab.pipeline.membership.checks import Check
-from leaklab.pipeline.metrics import Figures, tpr_figure
-from leaklab.settings import Settings
+from leaklab.pipeline.membership.leakage import Leakage
+from leaklab.pipeline.metrics import Figures
 
 Verdict = Literal["pass", "fail", "inconclusive"]
-
 _AUC_MARGIN = 0.1
-
-
-class Policy(Settings):
-    """
-    No attack may find more than `max_tpr` of the members at a false-positive rate of `fpr`.
-
-    `member_share` is the share of members among the people whom an attacker would try.
-    """
-
-    max_tpr: float = Field(0.05, gt=0, lt=1)
-    fpr: float = Field(0.01, ge=1e-6, lt=1)
-    member_share: float = Field(0.01, gt=0, lt=1)
-
-    @model_validator(mode="after")
-    def _attainable(self) -> Self:
-        if self.max_tpr <= self.fpr:
-            raise ValueError(
-                f"guessing already finds {self.fpr} of the members, so max_tpr must be above "
-                "fpr. Both are fractions: 5% is 0.05."
-            )
-        return self
-
-    def bounds(self, sides: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> dict[str, Figures]:
-        """Each attack's TPR. The bounds widen with their number, as the best is picked later."""
-        tail = ALPHA / max(2, len(sides))
-        return {name: tpr_figure("tpr", *pair, self.fpr, tail) for name, pair in sides.items()}
 
 
 @dataclass(frozen=True)
@@ -52,35 +22,45 @@ class Ruling:
 
 
 def rule(
-    policy: Policy,
-    bounds: Mapping[str, Figures],
-    best_auc_low: float,
+    leakage: Leakage,
     blind: Figures | None,
     checks: Mapping[str, Check],
     limits: Sequence[str],
+    own_recipe: bool = True,
 ) -> Ruling:
-    measured = {name: own for name, own in bounds.items() if own["tpr"] is not None}
-    over = [name for name, own in measured.items() if own["tpr_low"] > policy.max_tpr]
+    """
+    The first rule that applies decides.
+
+    Args:
+        blind: The figures of a classifier that has no model, if one was fitted.
+        limits: What rules out a pass whatever the scores are.
+        own_recipe: Whether the shadows follow the target's recipe, and so can speak for it.
+    """
     population = checks["same_population"]
-    if blind and not population.passed:
-        best_low = max((own["tpr_low"] for own in measured.values()), default=0)
-        beyond = best_low - (blind["tpr_high"] or 1) > policy.max_tpr - policy.fpr
-        if not (beyond and best_auc_low > blind["auc_high"] + _AUC_MARGIN):
-            why = "Members and non-members differ in a way that could explain the result."
-            return Ruling("inconclusive", [f"{why} {population.found} {population.cure}"])
-    if over:
-        limit = f"{100 * policy.max_tpr:g}%"
-        return Ruling(
-            "fail", [f"The lower bound of {', '.join(over)} is over the limit of {limit}."]
-        )
-    reasons = list(limits)
-    reasons += [
-        f"{c.question} No. {c.found} {c.cure}" for c in checks.values() if c.passed is False
-    ]
-    if unsure := [name for name, own in measured.items() if own["tpr_high"] >= policy.max_tpr]:
+    if blind and not population.passed and not _is_far_beyond(leakage, blind):
+        why = "Members and non-members differ in a way that could explain the result."
+        return Ruling("inconclusive", [f"{why} {population.found} {population.cure}"])
+    if leakage.failures:
+        return Ruling("fail", leakage.failures)
+    failed = [check for check in checks.values() if check.passed is False]
+    reasons = [*limits, *(f"{own.question} No. {own.found} {own.cure}" for own in failed)]
+    reasons += leakage.doubts(trust_shadows=own_recipe)
+    if not reasons and (
+        unmeasured := [n for n, own in leakage.bounds.items() if not own["tpr_high"]]
+    ):
         reasons.append(
-            f"The interval of {', '.join(unsure)} includes the limit. More non-members narrow it."
+            f"{', '.join(unmeasured)} scored too few non-members to be judged. Leave it out of "
+            "adversary=[…], or hold out more rows."
         )
-    if not reasons and (len(measured) < len(bounds) or not all(c.passed for c in checks.values())):
-        reasons.append("An attack or a self-check could not be measured. Audit more records.")
     return Ruling("inconclusive" if reasons else "pass", reasons)
+
+
+def _is_far_beyond(leakage: Leakage, blind: Figures) -> bool:
+    """By 0.1 in AUC and, where it can be measured, by the policy's whole allowance in TPR."""
+    best_auc = max(intervals.auc(*leakage.sides(name))[0] for name in leakage.scores)
+    if best_auc <= blind["auc_high"] + _AUC_MARGIN:
+        return False
+    if blind["tpr"] is None or leakage.has_few_non_members:
+        return True
+    best_tpr = max(own["tpr_low"] or 0 for own in leakage.bounds.values())
+    return best_tpr - blind["tpr_high"] > leakage.policy.max_tpr - leakage.policy.fpr

@@ -15,7 +15,7 @@ from leaklab.data.dataset import Data, Dataset
 from leaklab.data.worlds import Pool, Property, Share, divide
 from leaklab.defenses.defense import Defense, defend
 from leaklab.defenses.query_budget import QueryBudget
-from leaklab.errors import InputError, UnmetNeedError
+from leaklab.errors import SettingError, UnmetNeedError
 from leaklab.hashing import derive_seed, digest
 from leaklab.models.recipe import Recipe
 from leaklab.pipeline.game import lacking, refuse_unfit
@@ -100,21 +100,23 @@ class PropertyGame:
 
     def _check(self, data: Data, has_property: np.ndarray) -> None:
         if (classes := len(data.records.classes)) != 2 or data.records.kind != "classes":
-            raise InputError(
+            raise SettingError(
                 f"Property inference needs two classes, and {data.name} has {classes}. Use a "
                 "binary label, or dataset=adult."
             )
         if data.is_member is not None:
-            raise InputError("The property game draws its own training sets. Unset dataset.member.")
+            raise SettingError(
+                "The property game draws its own training sets. Unset dataset.member."
+            )
         if has_property.all() or not has_property.any():
-            raise InputError(
+            raise SettingError(
                 f"{'Every' if has_property.any() else 'No'} record of {data.name} has "
                 f"{described(self.property.where)}. Change property.where."
             )
         if (self.shadows.count or _SHADOWS) % 2:
-            raise InputError("shadows.count is shared by two worlds. Make it even.")
+            raise SettingError("shadows.count is shared by two worlds. Make it even.")
         if self.poison.count is not None and self.poison.rate is not None:
-            raise InputError("poison.rate and poison.count say the same thing. Give only one.")
+            raise SettingError("poison.rate and poison.count say the same thing. Give only one.")
 
     def _size(self, *pools: Pool) -> int:
         """No row without the property repeats, and none with it repeats too often."""
@@ -132,17 +134,17 @@ class PropertyGame:
         else:
             too_few = lacking + 1 < (1 - self.property.t0) * size or MAX_REPEATS * having < needed
         if too_few:
-            raise InputError(
+            raise SettingError(
                 f"A pool of {having:,} rows with the property and {lacking:,} without is too "
                 f"small for training sets of {size:,} rows. Lower game.rows, or use more data."
             )
         if round(self.property.t0 * size) == round(self.property.t1 * size):
-            raise InputError(
+            raise SettingError(
                 f"In {size:,} rows, t0 and t1 are the same number of records. Raise game.rows or "
                 "property.t1."
             )
         if (self._rate(size) or 0) > 0.5:
-            raise InputError(f"Over half of the {size:,} rows would be poison. Lower the poison.")
+            raise SettingError(f"Over half of the {size:,} rows would be poison. Lower the poison.")
 
     def _rate(self, size: int) -> float | None:
         for source in (self.poison, self.property):

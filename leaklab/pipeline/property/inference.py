@@ -15,10 +15,10 @@ from leaklab.data.worlds import Property
 from leaklab.pipeline import intervals, wording
 from leaklab.pipeline.cache import Training
 from leaklab.pipeline.charts import as_svg, styled
-from leaklab.pipeline.game import File, data_figures, privacy_figures, stage_figures
+from leaklab.pipeline.game import data_figures, privacy_figures, stage_figures
 from leaklab.pipeline.lab import CachedLab
 from leaklab.pipeline.metrics import Figures, figure, mean_figure
-from leaklab.pipeline.output_folder import REPORT, SCORES
+from leaklab.pipeline.output_folder import REPORT, SCORES, File
 from leaklab.pipeline.pages import render_page
 from leaklab.pipeline.property.trial import Round, Trial
 from leaklab.pipeline.spreadsheet import to_csv

@@ -12,7 +12,7 @@ from torchmetrics.functional import classification
 from leaklab.attacks.property.attack import PropertyAttack
 from leaklab.attacks.property.view import PropertyView
 from leaklab.data.worlds import Pool
-from leaklab.errors import LeaklabError
+from leaklab.errors import SettingError
 from leaklab.hashing import derive_seed, stream
 from leaklab.models.lab import Request
 from leaklab.models.recipe import Recipe
@@ -59,7 +59,7 @@ class Trial:
         campaign = attack.campaign(view)
         poison, queries = campaign.poison, campaign.queries
         if len(queries) > view.allowed(len(queries)):
-            raise LeaklabError(f"The attack asks {len(queries):,} queries, over the budget.")
+            raise SettingError(f"The attack asks {len(queries):,} queries, over the budget.")
         worlds = np.repeat(np.arange(len(shares)), self.targets)
         plans = []
         for world, share in enumerate(shares):

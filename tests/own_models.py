@@ -1,3 +1,5 @@
+"""Fixtures for a user's table, their fitted model, and a service that serves it."""
+
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -29,6 +31,7 @@ def model(table):
 def service(model):
     """Serves `model` on loopback. `script` gives a status and headers for the nth request."""
     state = SimpleNamespace(model=model, rows=0, requests=[], script={})
+    state.reply = lambda rows: {"probabilities": state.model.predict_proba(rows).tolist()}
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -38,12 +41,12 @@ def service(model):
             reply = {"error": str(self.headers)}
             if status == 200:
                 state.rows += len(rows)
-                reply = {"probabilities": state.model.predict_proba(pd.DataFrame(rows)).tolist()}
+                reply = state.reply(pd.DataFrame(rows))
             self.send_response(status)
             for header in headers.items():
                 self.send_header(*header)
             self.end_headers()
-            self.wfile.write(json.dumps(reply).encode())
+            self.wfile.write(json.dumps(reply).replace("/", r"\/").encode())
 
         def log_message(self, *_):
             pass

@@ -1,0 +1,14 @@
+"""The attacks of the default audit, all of which a pass needs."""
+
+from leaklab.attacks.membership.attack import MembershipAttack
+from leaklab.attacks.membership.lira import Lira
+from leaklab.attacks.membership.loss import Loss
+from leaklab.attacks.membership.meta import Meta
+from leaklab.attacks.membership.rmia import Rmia
+from leaklab.models.target import Access
+
+
+def default_attacks(offers: Access) -> dict[str, MembershipAttack]:
+    """Those that can attack a target which offers this much."""
+    attacks = {"loss": Loss(), "lira": Lira(), "rmia": Rmia(), "meta": Meta()}
+    return {name: attack for name, attack in attacks.items() if attack.needs in offers}

@@ -1,0 +1,25 @@
+"""Finding a column by the name that a user gives."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from leaklab.errors import InputError, suggest
+
+
+def plain_name(name: object) -> str:
+    """Column names match whatever their letter case and spacing."""
+    return re.sub(r"[\s_-]+", " ", str(name)).strip().casefold()
+
+
+def find_name(name: object, columns: Iterable[Any]) -> Any:
+    """The column with that very name, or else the first that matches it, or else None."""
+    known = list(columns)
+    if name in known:
+        return name
+    return next((column for column in known if plain_name(column) == plain_name(name)), None)
+
+
+def no_such_column(complaint: str, name: object, columns: Iterable[Any]) -> InputError:
+    """In a file without a header, the names on offer are a person's cells, so they stay private."""
+    return InputError(f"{complaint} {suggest(str(name), map(str, columns))}", shareable=complaint)

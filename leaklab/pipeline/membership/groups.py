@@ -1,0 +1,87 @@
+"""The classes, and the groups of `report.by`, that are judged one by one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from pydantic import BeforeValidator, Field
+
+from leaklab.data.conditions import find_column
+from leaklab.data.records import Records
+from leaklab.settings import Settings, listed
+
+MIN_GROUP = 20
+POOLED = "(small groups, pooled)"
+_BINS = 5
+
+
+class ReportSettings(Settings):
+    """`by` names the columns whose groups are judged, and `records` counts the ids listed."""
+
+    by: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
+    records: int = Field(20, ge=0, le=1000)
+
+    def groupings(self, candidates: Records) -> dict[str, pd.Series]:
+        """A column of many numbers is cut into fifths, named by rank so that no value shows."""
+        found = {}
+        if candidates.kind == "classes":
+            found["class"] = pd.Series(
+                pd.Categorical(np.array(candidates.classes)[candidates.labels])
+            )
+        for name in self.by:
+            column = find_column(candidates.columns, name, "report.by").reset_index(drop=True)
+            if pd.api.types.is_numeric_dtype(column):
+                if column.nunique() > 2 * _BINS:
+                    fifth = np.ceil(_BINS * column.rank(pct=True))
+                    column = fifth.map(f"fifth {{:.0f}} of {_BINS}".format, na_action="ignore")
+                else:
+                    column = column.map("{:g}".format, na_action="ignore")
+            found[f"column {column.name}"] = column
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """
+    Candidates that are judged against their own non-members.
+
+    Attributes:
+        title: `class`, or `column` and its name.
+        pooled: For the pool of small groups, each one's name and number of rows.
+    """
+
+    title: str
+    name: str
+    rows: np.ndarray
+    pooled: Mapping[str, int]
+
+    @property
+    def shareable_pooled(self) -> list[str]:
+        """The name of a group of very few rows could be one person's."""
+        return [name for name, rows in self.pooled.items() if rows >= MIN_GROUP]
+
+    def __str__(self) -> str:
+        if self.name != POOLED:
+            is_class = self.title == "class"
+            return f"class '{self.name}'" if is_class else f"group '{self.name}' of {self.title}"
+        names = ", ".join(f"'{name}'" for name in self.shareable_pooled[:5])
+        what = "classes" if self.title == "class" else f"groups of {self.title}"
+        return f"the pool of small {what}" + (f" ({names})" if names else "")
+
+
+def split_into_groups(groupings: Mapping[str, pd.Series], is_member: np.ndarray) -> list[Group]:
+    """In each grouping, the groups with under 20 members or 20 non-members are pooled."""
+    groups = []
+    for title, column in groupings.items():
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        names = ["(empty)" if pd.isna(value) else str(value) for value in values]
+        sizes, members = np.bincount(codes), np.bincount(codes, is_member)
+        is_small = np.minimum(members, sizes - members) < MIN_GROUP
+        rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
+        groups += [Group(title, names[code], rows[code], {}) for code in np.flatnonzero(~is_small)]
+        if is_small.any():
+            pooled = {names[code]: int(sizes[code]) for code in np.flatnonzero(is_small)}
+            groups.append(Group(title, POOLED, np.flatnonzero(is_small[codes]), pooled))
+    return groups
