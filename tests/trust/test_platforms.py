@@ -113,6 +113,8 @@ def test_the_suite_passes_on_the_lowest_versions_that_are_admitted(tmp_path):
         for bound in own.specifier
         if bound.operator == ">="
     ]
+    # The model server of MLflow 3.10, which one test starts, does not run on Starlette 1.
+    lowest.append("starlette<1")
     python = tmp_path / "lowest/bin/python"
     try:
         subprocess.run([sys.executable, "-m", "venv", tmp_path / "lowest"], check=True)

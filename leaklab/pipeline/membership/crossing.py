@@ -27,7 +27,7 @@ def find_crossing(
     members: np.ndarray, non_members: np.ndarray, curve: LimitCurve, alpha: float
 ) -> Crossing | None:
     """
-    The clearest crossing, if any. An ROC on or under the curve gives one with chance `alpha`.
+    The crossing with the fewest false alarms, if any. On the curve, its chance is `alpha`.
 
     Both arrays are sorted and free of ties. The thresholds are the non-members' scores at ranks
     that are fixed beforehand and share `alpha`. The true FPR of the score with k non-members
@@ -39,12 +39,10 @@ def find_crossing(
     steps = np.arange(np.log(count / 2 + 1) / np.log(_RANK_STEP))
     accused = np.unique((_RANK_STEP**steps).astype(int)) - 1
     found = len(members) - np.searchsorted(members, non_members[-1 - accused], side="right")
-    crossings = []
     for rank, hits in zip(accused.tolist(), found.tolist(), strict=True):
         if hits / len(members) > curve.tpr_at((rank + 0.5) / count):
             fprs = special.betaincinv(rank + 1, count - rank, special.ndtr(_NORMAL_SCORES))
             at_least_as_many = special.betainc(hits, len(members) - hits + 1, curve.tpr_at(fprs))
-            chance = float(_WEIGHTS @ at_least_as_many)
-            crossings.append(Crossing(hits, len(members), rank, count, chance))
-    clearest = min(crossings, key=lambda crossing: crossing.chance, default=None)
-    return clearest if clearest and clearest.chance <= alpha / len(accused) else None
+            if (chance := float(_WEIGHTS @ at_least_as_many)) <= alpha / len(accused):
+                return Crossing(hits, len(members), rank, count, chance)
+    return None

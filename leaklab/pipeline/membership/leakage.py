@@ -168,7 +168,7 @@ class Leakage:
             for name in self.scores
         }
         crossings = [(name, crossing) for name, crossing in found.items() if crossing]
-        return min(crossings, key=lambda pair: pair[1].chance, default=None)
+        return min(crossings, key=lambda pair: (pair[1].accused, -pair[1].found), default=None)
 
     def _unscored_groups(self) -> Iterator[str]:
         for group in self.groups:
