@@ -159,7 +159,7 @@ def cases(home: Path, scale: int, url: str) -> Iterator[tuple[str, str]]:
 
 
 def in_this_process(arguments: str, home: Path) -> float:
-    from leaklab.pipeline.cli import main
+    from leaklab.pipeline.cli.main import main
 
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         places = [f"output_dir={folder}/out", f"cache_dir={folder}/cache"]

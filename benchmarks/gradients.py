@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from processes import measure
 
-from leaklab.attacks.membership.gp.features import Inspector
+from leaklab.attacks.membership.gp_mia.features import Inspector
 from leaklab.data.records import Records
-from leaklab.models.architectures import Mlp
+from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan
 
 

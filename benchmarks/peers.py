@@ -19,7 +19,7 @@ from pathlib import Path
 from processes import measure, timed
 
 from leaklab.conf.schema import Options
-from leaklab.data.location import Location
+from leaklab.data.named.location import Location
 
 WORKLOAD = (
     "dataset=location split.members=2000 target.epochs=30 target.batch_size=64 "

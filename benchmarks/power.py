@@ -13,26 +13,26 @@ from pathlib import Path
 import numpy as np
 
 from leaklab.attacks.membership.lira import Lira
-from leaklab.attacks.membership.meta import Meta
+from leaklab.attacks.membership.meta.attack import Meta
 from leaklab.attacks.membership.rmia import Rmia
 from leaklab.attacks.membership.shadows import ShadowSettings
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.conf.schema import Options
-from leaklab.data.adult import Adult
-from leaklab.data.bank import Bank
-from leaklab.data.cifar import Cifar10
-from leaklab.data.digits import Digits
-from leaklab.data.location import Location
-from leaklab.data.mnist import Mnist
+from leaklab.data.named.adult import Adult
+from leaklab.data.named.bank import Bank
+from leaklab.data.named.cifar import Cifar10
+from leaklab.data.named.digits import Digits
+from leaklab.data.named.location import Location
+from leaklab.data.named.mnist import Mnist
 from leaklab.hashing import derive_seed, stream
-from leaklab.models.architectures import Cnn, Mlp
-from leaklab.models.lab import Request
+from leaklab.models.architectures.networks import Cnn, Mlp
+from leaklab.models.architectures.scikit_learn import Forest
 from leaklab.models.plan import Plan
-from leaklab.models.sklearn_recipes import Forest
-from leaklab.pipeline.cache import Cache
-from leaklab.pipeline.intervals import of_mean
-from leaklab.pipeline.lab import CachedLab, cached_target
-from leaklab.pipeline.metrics import tpr_figure
+from leaklab.models.store.cache import Cache
+from leaklab.models.store.cached_store import CachedLab, cached_target
+from leaklab.models.store.request import Request
+from leaklab.pipeline.stats.intervals import of_mean
+from leaklab.pipeline.stats.metrics import tpr_figure
 
 USUAL = Mlp(epochs=30, batch_size=64)
 TABULAR = Mlp(activation="relu", epochs=100, batch_size=128, lr=0.01)

@@ -40,7 +40,7 @@ def peak_megabytes() -> float:
 
 
 def read(path: Path) -> None:
-    from leaklab.data.user_table import UserFile
+    from leaklab.data.user.dataset import UserFile
 
     before, start = peak_megabytes(), time.process_time()
     inputs = UserFile(path=path, label="label", member="trained").load(Path()).records.inputs

@@ -20,7 +20,7 @@ import torch
 from torch.utils.data import DataLoader, TensorDataset
 
 from leaklab.data.records import Records
-from leaklab.models.architectures import Cnn, Mlp, Network
+from leaklab.models.architectures.networks import Cnn, Mlp, Network
 from leaklab.models.plan import Plan
 
 

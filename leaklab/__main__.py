@@ -1,4 +1,4 @@
-from leaklab.pipeline.cli import main
+from leaklab.pipeline.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -1,10 +1,12 @@
 """Writing files so that a reader sees all of the content or none of it."""
 
+import json
 import os
 import uuid
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from leaklab.errors import SettingError, StorageError, suggest
 
@@ -27,6 +29,14 @@ def write_atomically(path: Path, content: bytes | str, *, private: bool = False)
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def read_json(path: Path) -> Any:
+    """The file's content, or None if it is missing or is not JSON."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, ValueError):
+        return None
 
 
 def shown(path: Path) -> Path:

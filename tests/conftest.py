@@ -14,11 +14,11 @@ import pytest
 import torch
 from hypothesis import settings
 
-from leaklab.pipeline.cache import Cache
-from leaklab.pipeline.cli import main
-from leaklab.pipeline.lab import CachedLab
-from leaklab.pipeline.sweep_folder import read_jobs
-from leaklab.pipeline.tracking import mlflow_environment
+from leaklab.models.store.cache import Cache
+from leaklab.models.store.cached_store import CachedLab
+from leaklab.pipeline.cli.main import main
+from leaklab.pipeline.runs.stored_jobs import read_jobs
+from leaklab.pipeline.tracking.client import mlflow_environment
 from tests import generated
 from tests.helpers import ROOT
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from scipy.io import savemat
 
-from leaklab.data.census import COLUMNS, NUMBERS
+from leaklab.data.named.census import COLUMNS, NUMBERS
 
 
 def write_tar(path, members):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from leaklab.pipeline import intervals
+from leaklab.pipeline.stats import intervals
 
 pytestmark = pytest.mark.soak
 

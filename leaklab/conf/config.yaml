@@ -60,7 +60,7 @@ hydra:
   output_subdir: null # result.json holds the config, without its passwords
   callbacks:
     sweep:
-      _target_: leaklab.pipeline.sweep.StartSweep
+      _target_: leaklab.pipeline.cli.sweep.StartSweep
   job:
     name: leaklab
     chdir: false

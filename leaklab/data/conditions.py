@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator
 
-from leaklab.data.names import find_name, no_such_column, plain_name
+from leaklab.data.column_names import find_name, no_such_column, plain_name
 from leaklab.data.spellings import tidy
 from leaklab.errors import InputError, SettingError, suggest
 from leaklab.settings import Settings, listed

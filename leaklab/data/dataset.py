@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from leaklab.data.original import Original
 from leaklab.data.records import Records
+from leaklab.data.user.raw_features import Original
 from leaklab.settings import Settings
 
 

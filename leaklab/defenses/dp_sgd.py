@@ -13,11 +13,11 @@ from leaklab.data.records import Records
 from leaklab.defenses.defense import Defense, Stage, UnsupportedError
 from leaklab.defenses.wrapped import Wrapped
 from leaklab.errors import SettingError
-from leaklab.models.batches import batch_count
-from leaklab.models.parallel import Progress
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Guarantee, Model, Recipe
 from leaklab.models.torch_recipe import TorchRecipe
+from leaklab.models.training.batches import batch_count
+from leaklab.models.training.workers import Progress
 
 
 class DpSgd(Defense):
@@ -71,7 +71,7 @@ class Private(Wrapped):
         return [[position] for position in range(len(plans))]
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> Sequence[Model]:
-        from leaklab.models.private_training import PrivateTraining
+        from leaklab.models.training.dp_sgd import PrivateTraining
 
         (plan,) = plans
         noise = self.guarantee(records, len(plan.rows)).noise_multiplier

@@ -1,7 +1,7 @@
 """Dropout on the input and on the hidden layers (Salem et al., 2019)."""
 
 from leaklab.defenses.defense import Defense, Stage, UnsupportedError
-from leaklab.models.architectures import Network, Rate
+from leaklab.models.architectures.networks import Network, Rate
 from leaklab.models.recipe import Recipe
 
 

@@ -3,8 +3,8 @@
 from pydantic import PositiveFloat
 
 from leaklab.defenses.defense import Defense, Stage, UnsupportedError
+from leaklab.models.architectures.scikit_learn import Logistic
 from leaklab.models.recipe import Recipe
-from leaklab.models.sklearn_recipes import Logistic
 from leaklab.models.torch_recipe import TorchRecipe
 
 

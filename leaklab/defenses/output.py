@@ -11,11 +11,11 @@ from pydantic import SerializeAsAny
 from leaklab.data.records import Inputs, Records
 from leaklab.defenses.defense import Defense, Stage, require_classifier
 from leaklab.defenses.wrapped import Wrapped
-from leaklab.models.parallel import Progress
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model, Recipe
 from leaklab.models.signals import softmax
 from leaklab.models.target import Access
+from leaklab.models.training.workers import Progress
 
 
 class OutputDefense(Defense):

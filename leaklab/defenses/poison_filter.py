@@ -11,11 +11,11 @@ from leaklab.data.records import Records
 from leaklab.defenses.defense import Defense, Stage, require_classifier
 from leaklab.defenses.wrapped import Wrapped
 from leaklab.hashing import stream
-from leaklab.models.parallel import Progress, ignore_progress
+from leaklab.models.architectures.scikit_learn import Logistic
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Guarantee, Model, Recipe
 from leaklab.models.signals import Signals
-from leaklab.models.sklearn_recipes import Logistic
+from leaklab.models.training.workers import Progress, ignore_progress
 
 _JUDGE = Logistic(max_iter=100)
 

@@ -13,11 +13,11 @@ from leaklab.defenses.defense import Defense, Stage, UnsupportedError, require_c
 from leaklab.defenses.dp_sgd import Private
 from leaklab.errors import SettingError
 from leaklab.hashing import stream
-from leaklab.models.parallel import Progress, ignore_progress
+from leaklab.models.architectures.scikit_learn import Forest, Logistic
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model, Recipe
 from leaklab.models.signals import softmax
-from leaklab.models.sklearn_recipes import Forest, Logistic
+from leaklab.models.training.workers import Progress, ignore_progress
 
 _COMPONENTS = ("base", "forest", "combiner")
 

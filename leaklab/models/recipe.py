@@ -11,10 +11,10 @@ import numpy as np
 
 from leaklab.data.records import Inputs, Kind, Records
 from leaklab.errors import SettingError
-from leaklab.models.parallel import Progress, Task, run_tasks
 from leaklab.models.plan import Plan
 from leaklab.models.signals import Signals
 from leaklab.models.target import Access
+from leaklab.models.training.workers import Progress, Task, run_tasks
 from leaklab.settings import Settings
 from leaklab.sources import package_digest, source_digest
 

@@ -9,17 +9,17 @@ import torch
 from torch import nn
 
 from leaklab.data.records import Inputs, Records
-from leaklab.models.preprocessing import (
+from leaklab.models.recipe import Model
+from leaklab.models.signals import Signals
+from leaklab.models.target import Access
+from leaklab.models.training.preprocessing import (
     Preprocessing,
     Vocabulary,
     from_arrays,
     preprocess,
     to_arrays,
 )
-from leaklab.models.recipe import Model
-from leaklab.models.signals import Signals
-from leaklab.models.sparse import SparseBatch
-from leaklab.models.target import Access
+from leaklab.models.training.sparse_input import SparseBatch
 
 _CHUNK_VALUES = 1 << 19
 _MODULE = "module."

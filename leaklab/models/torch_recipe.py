@@ -18,16 +18,16 @@ from torch import Tensor, nn
 from leaklab.data.records import Records
 from leaklab.errors import SettingError, TrainingError
 from leaklab.hashing import derive_seed, digest
-from leaklab.models.batches import Batches
-from leaklab.models.parallel import Progress, cores
 from leaklab.models.plan import Plan
-from leaklab.models.preprocessing import Preprocessing, Vocabulary, fit_preprocessing
 from leaklab.models.recipe import Recipe
-from leaklab.models.sparse import with_sparse_input
-from leaklab.models.stack_training import StackTraining, train_stack
-from leaklab.models.stacks import DenseStack, MappedStack, SingleStack, Stack
 from leaklab.models.target import Access
 from leaklab.models.torch_model import TorchModel
+from leaklab.models.training.batches import Batches
+from leaklab.models.training.preprocessing import Preprocessing, Vocabulary, fit_preprocessing
+from leaklab.models.training.sparse_input import with_sparse_input
+from leaklab.models.training.stacks import DenseStack, MappedStack, SingleStack, Stack
+from leaklab.models.training.trainer import StackTraining, train_stack
+from leaklab.models.training.workers import Progress, cores
 from leaklab.sources import source_digest
 
 Device = Literal["auto", "cpu", "cuda"]

@@ -13,16 +13,16 @@ import pandas as pd
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from leaklab.data.user_table import LiveTable
+from leaklab.data.user.dataset import LiveTable
 from leaklab.errors import LeaklabError, SettingError
-from leaklab.models.supplied.own_model import LiveModel
-from leaklab.pipeline import console
-from leaklab.pipeline.arguments import explain, settings_given
-from leaklab.pipeline.build import compose, read_options, resolve
-from leaklab.pipeline.game import Outcome
+from leaklab.models.external.model_file import LiveModel
+from leaklab.pipeline.audits.base import Outcome
+from leaklab.pipeline.cli.arguments import explain, settings_given
+from leaklab.pipeline.config.builder import compose, read_options, resolve
 from leaklab.pipeline.job import Job, write_files
-from leaklab.pipeline.output_folder import JOB, REPORT, File, OutputFolder
-from leaklab.pipeline.tracking import remembered, upload
+from leaklab.pipeline.reporting import console
+from leaklab.pipeline.runs.output_folder import JOB, REPORT, File, OutputFolder
+from leaklab.pipeline.tracking.client import remembered, upload
 from leaklab.settings import listed
 
 _GIVEN_AS_ARGUMENTS = ("dataset.path", "dataset.label", "dataset.member", "target.path")

@@ -18,25 +18,25 @@ from leaklab.attacks.property.attack import PropertyAttack
 from leaklab.attacks.property.view import PoisonSettings
 from leaklab.conf.schema import Options
 from leaklab.data.dataset import Dataset
-from leaklab.data.shift import Shift
-from leaklab.data.split import Splitter
-from leaklab.data.worlds import Property
+from leaklab.data.splits.membership import Splitter
+from leaklab.data.splits.shift import Shift
+from leaklab.data.splits.worlds import Property
 from leaklab.defenses.defense import Defense
 from leaklab.errors import SettingError
 from leaklab.hashing import digest
+from leaklab.models.external.base import Supplied
 from leaklab.models.recipe import Recipe
-from leaklab.models.supplied.base import Supplied
-from leaklab.pipeline.build import GROUPS, MEMBERSHIP_GROUPS, PROPERTY_GROUPS, Builder
-from leaklab.pipeline.cache import Cache
-from leaklab.pipeline.game import Match, Outcome
-from leaklab.pipeline.lab import CachedLab
-from leaklab.pipeline.membership.game import MembershipGame
-from leaklab.pipeline.membership.groups import ReportSettings
-from leaklab.pipeline.membership.match import Rules
-from leaklab.pipeline.membership.policy import Policy
-from leaklab.pipeline.mlflow_models import load_mlflow_model
-from leaklab.pipeline.output_folder import RESULT, STAGES, File, OutputFolder
-from leaklab.pipeline.property.game import GameSettings, PropertyGame
+from leaklab.models.store.cache import Cache
+from leaklab.models.store.cached_store import CachedLab
+from leaklab.pipeline.audits.base import Match, Outcome
+from leaklab.pipeline.audits.membership.audit import MembershipGame
+from leaklab.pipeline.audits.membership.prepared import Rules
+from leaklab.pipeline.audits.membership.verdict.groups import ReportSettings
+from leaklab.pipeline.audits.membership.verdict.policy import Policy
+from leaklab.pipeline.audits.property.audit import GameSettings, PropertyGame
+from leaklab.pipeline.config.builder import GROUPS, MEMBERSHIP_GROUPS, PROPERTY_GROUPS, Builder
+from leaklab.pipeline.runs.output_folder import RESULT, STAGES, File, OutputFolder
+from leaklab.pipeline.tracking.models import load_mlflow_model
 from leaklab.settings import Settings
 from leaklab.sources import package_digest, source_digest
 

@@ -13,12 +13,12 @@ import leaklab.attacks.membership
 from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.shadows import ShadowSettings
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.models.architectures import Mlp
+from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan
-from leaklab.pipeline.build import Builder
-from leaklab.pipeline.cache import Cache
-from leaklab.pipeline.lab import CachedLab
-from leaklab.pipeline.membership.scoring import Examiner
+from leaklab.models.store.cache import Cache
+from leaklab.models.store.cached_store import CachedLab
+from leaklab.pipeline.audits.membership.evaluator import Examiner
+from leaklab.pipeline.config.builder import Builder
 from tests.helpers import ROOT, noise
 
 NODES = {
@@ -74,7 +74,7 @@ def test_every_attack_class_has_a_config_file():
     package = leaklab.attacks.membership
     classes = {
         value
-        for module in pkgutil.iter_modules(package.__path__, package.__name__ + ".")
+        for module in pkgutil.walk_packages(package.__path__, package.__name__ + ".")
         for value in vars(import_module(module.name)).values()
         if isinstance(value, type) and issubclass(value, MembershipAttack)
     }

@@ -7,12 +7,12 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from leaklab.attacks.membership.gp import ntk
-from leaklab.attacks.membership.gp.classifier import GpClassifier, probit_probability
-from leaklab.attacks.membership.gp.features import Inspector
+from leaklab.attacks.membership.gp_mia import ntk
+from leaklab.attacks.membership.gp_mia.classifier import GpClassifier, probit_probability
+from leaklab.attacks.membership.gp_mia.features import Inspector
 from leaklab.data.records import Records
-from leaklab.models.architectures import Cnn, Mlp, MlpRegressor
-from leaklab.models.language import Gpt2
+from leaklab.models.architectures.gpt2 import Gpt2
+from leaklab.models.architectures.networks import Cnn, Mlp, MlpRegressor
 from leaklab.models.plan import Plan
 from leaklab.models.torch_model import TorchModel
 from tests.helpers import noise

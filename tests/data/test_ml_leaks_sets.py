@@ -4,12 +4,12 @@ import pickle
 import numpy as np
 import pytest
 
-from leaklab.data.cifar import Cifar10, Cifar100
-from leaklab.data.download import Source
-from leaklab.data.face import Face
-from leaklab.data.mnist import Mnist
-from leaklab.data.news import News
-from leaklab.data.purchase import Baskets, Purchase
+from leaklab.data.named.cifar import Cifar10, Cifar100
+from leaklab.data.named.download import Source
+from leaklab.data.named.face import Face
+from leaklab.data.named.mnist import Mnist
+from leaklab.data.named.news import News
+from leaklab.data.named.purchase import Baskets, Purchase
 from leaklab.errors import InputError
 from tests.generated import write_tar
 

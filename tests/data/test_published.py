@@ -3,9 +3,9 @@ import hashlib
 import numpy as np
 import pytest
 
-from leaklab.data.adult import Adult
-from leaklab.data.download import Source
-from leaklab.data.location import Location
+from leaklab.data.named.adult import Adult
+from leaklab.data.named.download import Source
+from leaklab.data.named.location import Location
 from leaklab.errors import InputError
 from tests.generated import write_tar
 from tests.helpers import free_port

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leaklab.data.adult import Adult
-from leaklab.data.bank import Bank
-from leaklab.data.celeba import CelebA
-from leaklab.data.census import ArchivedFile, Census
 from leaklab.data.conditions import matching
-from leaklab.data.download import Source
-from leaklab.data.worlds import Pool, Property, divide
+from leaklab.data.named.adult import Adult
+from leaklab.data.named.bank import Bank
+from leaklab.data.named.celeba import CelebA
+from leaklab.data.named.census import ArchivedFile, Census
+from leaklab.data.named.download import Source
+from leaklab.data.splits.worlds import Pool, Property, divide
 from leaklab.errors import InputError
 from tests.generated import write_tar
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leaklab.data.dataset import Data
-from leaklab.data.split import Splitter
+from leaklab.data.splits.membership import Splitter
 from leaklab.errors import InputError
 from tests.helpers import noise
 

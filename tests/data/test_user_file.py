@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leaklab.data.cells import Conventions, type_columns
-from leaklab.data.user_table import UserFile
+from leaklab.data.user.cells import Conventions, type_columns
+from leaklab.data.user.dataset import UserFile
 from leaklab.errors import InputError
 from tests.helpers import people
 

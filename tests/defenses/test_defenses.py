@@ -14,7 +14,7 @@ from leaklab.defenses.label_only import LabelOnly
 from leaklab.defenses.rounding import Rounding
 from leaklab.defenses.stacking import Stacking
 from leaklab.defenses.top_k import TopK
-from leaklab.models.architectures import Mlp
+from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan
 from leaklab.models.signals import softmax
 from tests.helpers import QUICK, noise

@@ -8,9 +8,9 @@ from leaklab.data.records import Records
 from leaklab.defenses import dp_sgd
 from leaklab.defenses.dp_sgd import DpSgd
 from leaklab.defenses.poison_filter import PoisonFilter
-from leaklab.models.architectures import Cnn, Mlp
-from leaklab.models.batches import Batches
+from leaklab.models.architectures.networks import Cnn, Mlp
 from leaklab.models.plan import Plan
+from leaklab.models.training.batches import Batches
 from tests.helpers import noise, people
 
 

@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 
 from leaklab.errors import TrainingError
-from leaklab.models.architectures import Cnn, Mlp
-from leaklab.models.parallel import Task, cores, run_tasks
+from leaklab.models.architectures.networks import Cnn, Mlp
+from leaklab.models.architectures.scikit_learn import Forest, Logistic
 from leaklab.models.plan import Plan
-from leaklab.models.preprocessing import (
+from leaklab.models.signals import Signals
+from leaklab.models.training.preprocessing import (
     fit_preprocessing,
     preprocess,
 )
-from leaklab.models.signals import Signals
-from leaklab.models.sklearn_recipes import Forest, Logistic
+from leaklab.models.training.workers import Task, cores, run_tasks
 from tests.helpers import noise
 
 RECIPES = [Mlp(epochs=30, lr=0.01), Cnn(epochs=30, filters=4), Logistic(), Forest(trees=20)]

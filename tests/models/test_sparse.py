@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from leaklab.models.architectures import Mlp
+from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan
 from tests.helpers import noise
 

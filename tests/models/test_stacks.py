@@ -11,15 +11,15 @@ from torch import nn
 
 from leaklab.errors import TrainingError
 from leaklab.hashing import stream
-from leaklab.models import parallel
-from leaklab.models.architectures import Cnn, Mlp
+from leaklab.models.architectures.networks import Cnn, Mlp
 from leaklab.models.plan import Plan
-from leaklab.models.preprocessing import (
+from leaklab.models.torch_recipe import TorchRecipe
+from leaklab.models.training import workers as parallel
+from leaklab.models.training.preprocessing import (
     fit_preprocessing,
     preprocess,
 )
-from leaklab.models.stacks import DenseStack, MappedStack, SingleStack
-from leaklab.models.torch_recipe import TorchRecipe
+from leaklab.models.training.stacks import DenseStack, MappedStack, SingleStack
 from tests.helpers import noise
 
 

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from leaklab.errors import InputError
-from leaklab.models.architectures import Mlp
-from leaklab.models.lab import Request
+from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan
-from leaklab.pipeline.lab import CachedLab
+from leaklab.models.store.cached_store import CachedLab
+from leaklab.models.store.request import Request
 from tests.helpers import QUICK, noise, people
 
 RECORDS = noise()

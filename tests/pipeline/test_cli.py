@@ -7,9 +7,9 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from leaklab.models import parallel
-from leaklab.models.sklearn_recipes import Logistic
+from leaklab.models.architectures.scikit_learn import Logistic
 from leaklab.models.target import Access
+from leaklab.models.training import workers as parallel
 from tests.helpers import OWN, QUICK, fitted, people, pipeline
 
 FILE = ("dataset=file", "dataset.path=people.csv", "dataset.label=income")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from leaklab.data.fraud import Fraud
-from leaklab.data.svhn import Svhn
-from leaklab.data.wikitext import WikiText
+from leaklab.data.named.fraud import Fraud
+from leaklab.data.named.svhn import Svhn
+from leaklab.data.named.wikitext import WikiText
 from tests.helpers import people
 
 GP = ("adversary=gp_mia", "adversary.gp_mia.steps=40")

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
 
-from leaklab.pipeline import intervals
-from leaklab.pipeline.metrics import decision_figures, ranking_figures
+from leaklab.pipeline.stats import intervals
+from leaklab.pipeline.stats.metrics import decision_figures, ranking_figures
 
 RATE = "tpr_at_fpr_0.01"
 

@@ -7,7 +7,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
-from leaklab.data.adult import Adult
+from leaklab.data.named.adult import Adult
 from tests.helpers import OWN, fitted, pipeline
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
-from leaklab.pipeline.intervals import of_mean
-from leaklab.pipeline.summary.cli import main
+from leaklab.pipeline.cli.summary import main
+from leaklab.pipeline.stats.intervals import of_mean
 from tests.helpers import OWN, QUICK, people
 
 

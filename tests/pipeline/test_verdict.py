@@ -10,15 +10,15 @@ from sklearn.linear_model import LogisticRegression
 
 from leaklab import memory
 from leaklab.attacks.membership.shadows import shadow_masks
-from leaklab.pipeline.bounds import epsilon_bound, roc_band
-from leaklab.pipeline.membership import checks
-from leaklab.pipeline.membership.crossing import find_crossing
-from leaklab.pipeline.membership.groups import split_into_groups
-from leaklab.pipeline.membership.leakage import Leakage
-from leaklab.pipeline.membership.policy import Policy
-from leaklab.pipeline.membership.rehearsals import Rehearsal
-from leaklab.pipeline.membership.verdict import rule
-from leaklab.pipeline.metrics import ranking_figures
+from leaklab.pipeline.audits.membership.verdict import checks
+from leaklab.pipeline.audits.membership.verdict.crossing import find_crossing
+from leaklab.pipeline.audits.membership.verdict.groups import split_into_groups
+from leaklab.pipeline.audits.membership.verdict.leakage import Leakage
+from leaklab.pipeline.audits.membership.verdict.policy import Policy
+from leaklab.pipeline.audits.membership.verdict.rehearsals import Rehearsal
+from leaklab.pipeline.audits.membership.verdict.rules import rule
+from leaklab.pipeline.stats.bounds import epsilon_bound, roc_band
+from leaklab.pipeline.stats.metrics import ranking_figures
 from tests.helpers import FEATURES, OWN, fitted, people, pipeline
 
 GATE = (*OWN, "target=file", "target.path=model.joblib", "target.trusted=true", "gate=true")

@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from leaklab.errors import InputError
-from leaklab.models.supplied.endpoint import Endpoint
+from leaklab.models.external.endpoint import Endpoint
 from tests.helpers import OWN, fitted, pipeline
 
 JOB = (*OWN, "adversary=loss", "policy=none", "target.batch_size=100")

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from leaklab.defenses.dp_sgd import DpSgd
-from leaklab.models import checkpoints
-from leaklab.models.architectures import Cnn, Mlp
-from leaklab.models.parallel import cores, ignore_progress, one_thread
+from leaklab.models.architectures.networks import Cnn, Mlp
 from leaklab.models.plan import Plan
-from leaklab.pipeline import cache_command
-from leaklab.pipeline.cache import Cache
+from leaklab.models.store.cache import Cache
+from leaklab.models.training import checkpoints
+from leaklab.models.training.workers import cores, ignore_progress, one_thread
+from leaklab.pipeline.cli import cache as cache_command
 from tests.helpers import OWN, QUICK, ROOT, noise, people
 
 

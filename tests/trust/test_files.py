@@ -17,9 +17,9 @@ from sklearn.linear_model import LogisticRegression
 
 import leaklab as package
 from leaklab.attacks.membership.loss import Loss
-from leaklab.pipeline import cache_command
-from leaklab.pipeline.cache import Cache
-from leaklab.pipeline.summary.cli import main as summary_main
+from leaklab.models.store.cache import Cache
+from leaklab.pipeline.cli import cache as cache_command
+from leaklab.pipeline.cli.summary import main as summary_main
 from tests.helpers import OWN, command, fitted, people, wait_until
 from tests.sweeps.helpers import finish, leaklab_in, statuses
 

@@ -24,7 +24,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import leaklab as package
 from leaklab.errors import InputError, LeaklabError
-from leaklab.models import parallel
+from leaklab.models.training import workers as parallel
 from tests.helpers import QUICK, command, halves, measurements
 
 ROWS = 600

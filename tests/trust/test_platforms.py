@@ -16,12 +16,12 @@ import torch
 from packaging.requirements import Requirement
 
 from leaklab import memory
-from leaklab.models.architectures import Mlp
+from leaklab.models.architectures.networks import Mlp
+from leaklab.models.architectures.resnet import ResNet18
 from leaklab.models.plan import Plan
-from leaklab.models.precision import bfloat16_products
-from leaklab.models.resnet import ResNet18
-from leaklab.pipeline.cache import Cache
-from leaklab.pipeline.mlflow_store import open_experiment
+from leaklab.models.store.cache import Cache
+from leaklab.models.training.precision import bfloat16_products
+from leaklab.pipeline.tracking.store import open_experiment
 from tests.helpers import QUICK, ROOT, noise
 
 PLAN = Plan(np.arange(200), 0)

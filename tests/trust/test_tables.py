@@ -13,8 +13,9 @@ from sklearn.linear_model import LogisticRegression
 
 import leaklab as package
 from leaklab import memory
-from leaklab.data import capacity, sheets
-from leaklab.data.user_table import UserFile
+from leaklab.data.user import capacity
+from leaklab.data.user import tables as sheets
+from leaklab.data.user.dataset import UserFile
 from leaklab.errors import InputError
 from tests.helpers import OWN, QUICK, fitted, people
 

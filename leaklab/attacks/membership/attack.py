@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.models.lab import Request
+from leaklab.models.store.request import Request
 from leaklab.models.target import Access
 from leaklab.settings import Settings
 

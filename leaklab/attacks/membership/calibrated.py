@@ -4,7 +4,7 @@ from typing import Literal
 
 from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.models.lab import Request
+from leaklab.models.store.request import Request
 
 
 class CalibratedAttack(MembershipAttack):

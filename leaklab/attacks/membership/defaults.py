@@ -3,7 +3,7 @@
 from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.lira import Lira
 from leaklab.attacks.membership.loss import Loss
-from leaklab.attacks.membership.meta import Meta
+from leaklab.attacks.membership.meta.attack import Meta
 from leaklab.attacks.membership.rmia import Rmia
 from leaklab.models.target import Access
 

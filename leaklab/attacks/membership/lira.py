@@ -14,7 +14,7 @@ from leaklab.attacks.membership.shadows import Calibration, finite, masked_mean,
 from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.errors import UnmetNeedError
-from leaklab.models.lab import Request
+from leaklab.models.store.request import Request
 from leaklab.models.target import Access
 
 _PER_RECORD_FROM = 64

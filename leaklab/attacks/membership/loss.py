@@ -4,7 +4,7 @@ import numpy as np
 
 from leaklab.attacks.membership.attack import MembershipAttack, Scores
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.models.lab import Request
+from leaklab.models.store.request import Request
 from leaklab.models.target import Access
 
 

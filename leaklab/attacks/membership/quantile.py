@@ -8,10 +8,10 @@ from pydantic import Field
 from leaklab.attacks.membership.attack import Disclosure, MembershipAttack, Scores
 from leaklab.attacks.membership.shadows import finite
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.data.compact import compact
+from leaklab.data.embedding import compact
 from leaklab.errors import UnmetNeedError
-from leaklab.models.parallel import one_thread
 from leaklab.models.target import Access
+from leaklab.models.training.workers import one_thread
 
 _LEAST, _PLENTY, _MOST = 20, 200, 20_000
 

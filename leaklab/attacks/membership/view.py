@@ -13,10 +13,10 @@ from leaklab.data.dataset import Data, Dataset
 from leaklab.data.records import Records
 from leaklab.errors import UnmetNeedError
 from leaklab.hashing import derive_seed, stream
-from leaklab.models.lab import Lab, Request
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Recipe
 from leaklab.models.signals import Signals
+from leaklab.models.store.request import Lab, Request
 from leaklab.models.target import Target
 
 MAX_POPULATION = 10_000

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from leaklab.attacks.property.view import Poison, PropertyView, Subgroup
-from leaklab.models.lab import Request
 from leaklab.models.signals import Signals
+from leaklab.models.store.request import Request
 from leaklab.models.target import Access
 from leaklab.settings import Settings
 

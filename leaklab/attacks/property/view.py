@@ -10,13 +10,13 @@ import pandas as pd
 from pydantic import Field
 
 from leaklab.data.records import Records
-from leaklab.data.worlds import Pool, Share
+from leaklab.data.splits.worlds import Pool, Share
 from leaklab.errors import InputError
 from leaklab.hashing import derive_seed, stream
-from leaklab.models.lab import Lab, Request
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Recipe
 from leaklab.models.signals import LOG_FLOOR, Signals
+from leaklab.models.store.request import Lab, Request
 from leaklab.settings import Settings
 
 MAX_REPEATS = 20

@@ -1,5 +1,5 @@
 gp_mia:
-  _target_: leaklab.attacks.membership.gp_mia.GpMia
+  _target_: leaklab.attacks.membership.gp_mia.attack.GpMia
   mode: audit # or shadow
   families: [common, gradient, ntk]
   known_share: 0.8

@@ -1,4 +1,4 @@
 meta:
-  _target_: leaklab.attacks.membership.meta.Meta
+  _target_: leaklab.attacks.membership.meta.attack.Meta
   examples: 100000
   epochs: 8

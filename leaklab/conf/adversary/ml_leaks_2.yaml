@@ -1,5 +1,5 @@
 ml_leaks_2:
-  _target_: leaklab.attacks.membership.ml_leaks_2.MlLeaks2
+  _target_: leaklab.attacks.membership.ml_leaks.adversary_2.MlLeaks2
   dataset:
     name: baskets # synthetic, so that the default runs offline
     path: null

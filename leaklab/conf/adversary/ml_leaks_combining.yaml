@@ -1,5 +1,5 @@
 ml_leaks_combining:
-  _target_: leaklab.attacks.membership.ml_leaks_combining.MlLeaksCombining
+  _target_: leaklab.attacks.membership.ml_leaks.combining.MlLeaksCombining
   types: [mlp, {name: forest, trees: 1000}, logistic]
   probabilities: 3
   attack_hidden: [64]

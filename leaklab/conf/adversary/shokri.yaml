@@ -1,5 +1,5 @@
 shokri:
-  _target_: leaklab.attacks.membership.shokri.Shokri
+  _target_: leaklab.attacks.membership.ml_leaks.shokri.Shokri
   shadows: 10
   attack_hidden: []
   attack_epochs: 50

@@ -1,2 +1,2 @@
-_target_: leaklab.data.adult.Adult
+_target_: leaklab.data.named.adult.Adult
 path: null

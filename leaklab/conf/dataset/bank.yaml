@@ -1,2 +1,2 @@
-_target_: leaklab.data.bank.Bank
+_target_: leaklab.data.named.bank.Bank
 path: null

@@ -1,5 +1,5 @@
 # Synthetic.
-_target_: leaklab.data.purchase.Baskets
+_target_: leaklab.data.named.purchase.Baskets
 classes: 100
 rows: 20000
 items: 600

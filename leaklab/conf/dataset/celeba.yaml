@@ -1,4 +1,4 @@
-_target_: leaklab.data.celeba.CelebA
+_target_: leaklab.data.named.celeba.CelebA
 path: null
 label: Smiling
 size: 64

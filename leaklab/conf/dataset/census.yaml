@@ -1,2 +1,2 @@
-_target_: leaklab.data.census.Census
+_target_: leaklab.data.named.census.Census
 path: null

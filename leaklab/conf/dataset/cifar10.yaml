@@ -1,2 +1,2 @@
-_target_: leaklab.data.cifar.Cifar10
+_target_: leaklab.data.named.cifar.Cifar10
 path: null

@@ -1,2 +1,2 @@
-_target_: leaklab.data.cifar.Cifar100
+_target_: leaklab.data.named.cifar.Cifar100
 path: null

@@ -1,2 +1,2 @@
-_target_: leaklab.data.cifar.Cifar10Animals
+_target_: leaklab.data.named.cifar.Cifar10Animals
 path: null

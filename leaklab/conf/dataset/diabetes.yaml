@@ -1,1 +1,1 @@
-_target_: leaklab.data.diabetes.Diabetes
+_target_: leaklab.data.named.diabetes.Diabetes

@@ -1,1 +1,1 @@
-_target_: leaklab.data.digits.Digits
+_target_: leaklab.data.named.digits.Digits

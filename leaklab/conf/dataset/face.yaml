@@ -1,2 +1,2 @@
-_target_: leaklab.data.face.Face
+_target_: leaklab.data.named.face.Face
 path: null

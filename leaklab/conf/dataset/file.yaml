@@ -1,4 +1,4 @@
-_target_: leaklab.data.user_table.UserFile
+_target_: leaklab.data.user.dataset.UserFile
 path: ??? # CSV, Parquet or npz
 label: null # the class column; only text for a language model has none
 member: null # a 1/0 column: was this row trained on?

@@ -1,2 +1,2 @@
-_target_: leaklab.data.fraud.Fraud
+_target_: leaklab.data.named.fraud.Fraud
 path: null

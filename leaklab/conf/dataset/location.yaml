@@ -1,2 +1,2 @@
-_target_: leaklab.data.location.Location
+_target_: leaklab.data.named.location.Location
 path: null

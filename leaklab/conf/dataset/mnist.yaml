@@ -1,2 +1,2 @@
-_target_: leaklab.data.mnist.Mnist
+_target_: leaklab.data.named.mnist.Mnist
 path: null

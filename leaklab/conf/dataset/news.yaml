@@ -1,2 +1,2 @@
-_target_: leaklab.data.news.News
+_target_: leaklab.data.named.news.News
 path: null

@@ -1,3 +1,3 @@
-_target_: leaklab.data.purchase.Purchase
+_target_: leaklab.data.named.purchase.Purchase
 path: null
 classes: 100

@@ -1,2 +1,2 @@
-_target_: leaklab.data.svhn.Svhn
+_target_: leaklab.data.named.svhn.Svhn
 path: null

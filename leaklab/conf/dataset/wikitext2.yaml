@@ -1,4 +1,4 @@
-_target_: leaklab.data.wikitext.WikiText
+_target_: leaklab.data.named.wikitext.WikiText
 path: null
 blocks: 2000
 length: 128

@@ -2,5 +2,5 @@ defaults:
   - mlp
   - _self_
 
-_target_: leaklab.models.architectures.Cnn
+_target_: leaklab.models.architectures.networks.Cnn
 filters: 32

@@ -1,4 +1,4 @@
-_target_: leaklab.models.supplied.own_model.ModelFile
+_target_: leaklab.models.external.model_file.ModelFile
 path: ??? # .joblib, .pkl, .skops, .onnx, .pt, .ckpt, .safetensors, runs:/… or models:/…
 trusted: false # allow formats that run code
 classes: null # the class of each output, if the model does not name them

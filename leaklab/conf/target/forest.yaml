@@ -1,4 +1,4 @@
-_target_: leaklab.models.sklearn_recipes.Forest
+_target_: leaklab.models.architectures.scikit_learn.Forest
 trees: 100
 max_depth: null
 min_samples_leaf: 1

@@ -1,4 +1,4 @@
-_target_: leaklab.models.language.Gpt2
+_target_: leaklab.models.architectures.gpt2.Gpt2
 layers: 3
 heads: 4
 width: 192

@@ -1,4 +1,4 @@
-_target_: leaklab.models.supplied.endpoint.Endpoint
+_target_: leaklab.models.external.endpoint.Endpoint
 url: ???
 protocol: mlflow # or json
 version: null # set it, and answers are saved

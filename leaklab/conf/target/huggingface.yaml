@@ -1,4 +1,4 @@
-_target_: leaklab.models.supplied.hugging_face.HuggingFace
+_target_: leaklab.models.external.hugging_face.HuggingFace
 name: ??? # on the hub, or a folder
 revision: main
 trusted: false # allow pickled weights

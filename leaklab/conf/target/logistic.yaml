@@ -1,3 +1,3 @@
-_target_: leaklab.models.sklearn_recipes.Logistic
+_target_: leaklab.models.architectures.scikit_learn.Logistic
 c: 1.0
 max_iter: 1000

@@ -3,4 +3,4 @@ defaults:
   - cnn
   - _self_
 
-_target_: leaklab.models.architectures.Network
+_target_: leaklab.models.architectures.networks.Network

@@ -1,4 +1,4 @@
-_target_: leaklab.models.architectures.Mlp
+_target_: leaklab.models.architectures.networks.Mlp
 hidden: [128]
 activation: tanh
 init: glorot

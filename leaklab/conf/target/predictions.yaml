@@ -1,4 +1,4 @@
-_target_: leaklab.models.supplied.predictions.Predictions
+_target_: leaklab.models.external.predictions.Predictions
 path: ???
 classes: null # the class of each output, if the model does not name them
 output: auto # or logits, probabilities, percentages, labels

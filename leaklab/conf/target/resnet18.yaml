@@ -1,4 +1,4 @@
-_target_: leaklab.models.resnet.ResNet18
+_target_: leaklab.models.architectures.resnet.ResNet18
 width: 64
 norm: batch # or group, for dp_sgd
 epochs: 10

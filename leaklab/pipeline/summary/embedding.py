@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 from markupsafe import Markup
 
-from leaklab.pipeline.charts import as_svg, canvas, legend_beside, styled
-from leaklab.pipeline.output_folder import FEATURES
-from leaklab.pipeline.sweep_folder import Job
+from leaklab.pipeline.reporting.plots import as_svg, canvas, legend_beside, styled
+from leaklab.pipeline.runs.output_folder import FEATURES
+from leaklab.pipeline.runs.stored_jobs import Job
 
 _PER_JOB = 300
 _MAX_JOBS = 8
@@ -31,7 +31,7 @@ def embedding_figures(jobs: Sequence[Job]) -> Iterator[Markup]:
 
 @styled()
 def _draw(table: pd.DataFrame) -> Markup:
-    from leaklab.pipeline.projections import tsne
+    from leaklab.pipeline.reporting.projections import tsne
 
     plane = tsne(table.drop(columns=["adversary", "is_member", "data"]).to_numpy())
     axes = canvas(8, 4.6)

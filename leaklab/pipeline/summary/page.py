@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from leaklab.pipeline.pages import render_page
+from leaklab.pipeline.reporting.pages import render_page
+from leaklab.pipeline.reporting.wording import metric_name
+from leaklab.pipeline.runs.stored_jobs import Job
 from leaklab.pipeline.summary.embedding import embedding_figures
-from leaklab.pipeline.summary.figures import defense_figures, fitting_figures, gap_figures
+from leaklab.pipeline.summary.plots import defense_figures, fitting_figures, gap_figures
 from leaklab.pipeline.summary.table import TARGET, Summary
-from leaklab.pipeline.sweep_folder import Job
-from leaklab.pipeline.wording import metric_name
 
 _MEMBERSHIP = ["auc", "tpr_at_fpr_0.01", "macro_precision", "macro_recall"]
 _CONTROLS = ["aupr", "controls/blind/auc", "controls/untrained/auc", "controls/loss/auc"]

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from leaklab.pipeline.intervals import of_mean
-from leaklab.pipeline.sweep_folder import Job
+from leaklab.pipeline.runs.stored_jobs import Job
+from leaklab.pipeline.stats.intervals import of_mean
 
 TARGET = "target"
 """Stands in the `adversary` column for the target's own figures."""

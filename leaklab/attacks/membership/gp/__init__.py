@@ -1,1 +1,0 @@
-"""The parts of GP-MIA (Huang, Zhang and Mumtaz, 2025)."""

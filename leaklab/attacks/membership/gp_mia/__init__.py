@@ -1,0 +1,1 @@
+"""GP-MIA: a Gaussian process on a model's answers, gradients and tangent kernel."""

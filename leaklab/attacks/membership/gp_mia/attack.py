@@ -1,0 +1,256 @@
+"""GP-MIA: a Gaussian process on features of the target's answers, gradients and tangent kernel."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BeforeValidator, Field
+
+from leaklab.attacks.membership.attack import Disclosure, MembershipAttack, Scores
+from leaklab.attacks.membership.gp_mia.features import (
+    Family,
+    Inspector,
+    Scope,
+    input_statistics,
+    rescaled,
+)
+from leaklab.attacks.membership.view import AttackerView
+from leaklab.data.records import Records
+from leaklab.errors import UnmetNeedError
+from leaklab.hashing import derive_seed, stream
+from leaklab.models.architectures.networks import Mlp
+from leaklab.models.plan import Plan
+from leaklab.models.signals import Signals
+from leaklab.models.store.request import Request
+from leaklab.models.target import Access
+from leaklab.models.torch_model import TorchModel
+from leaklab.models.torch_recipe import TorchRecipe
+from leaklab.models.training.workers import Task, run_tasks
+from leaklab.settings import listed
+
+_MIN_EXAMPLES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class _Lesson:
+    """What the GP learns from: some `rows` of `records`, whose membership is known."""
+
+    records: Records
+    rows: np.ndarray
+    is_member: np.ndarray
+    reference: Records | None
+
+
+@dataclass(eq=False)
+class _Measured:
+    """One model. What needs no reference set is computed once for all folds."""
+
+    inspector: Inspector
+    answer: Any
+    own: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def features(self, records: Records, families: list[Family], lesson: _Lesson) -> np.ndarray:
+        if records.digest not in self.own:
+            found = self.inspector.own_features(records, self.answer(records), families)
+            self.own[records.digest] = found
+        table = self.own[records.digest]
+        if "ntk" in families and lesson.reference is not None:
+            table = table.join(self.inspector.ntk_features(records, lesson.reference))
+        return rescaled(table)
+
+
+class GpMia(MembershipAttack):
+    """
+    `mode=audit` is the paper's: the GP learns from the `known_share` of the candidates whose
+    membership is declared. `mode=shadow` learns from one shadow, and is told nothing.
+
+    With a `group_size` above 1, one example is the mean of so many records' features.
+    `judge_auxiliary` also gives the mean probability that the auxiliary set was trained on.
+    """
+
+    needs = Access.LOSSES
+
+    mode: Literal["audit", "shadow"] = "audit"
+    families: Annotated[tuple[Family, ...], BeforeValidator(listed), Field(min_length=1)] = (
+        "common",
+        "gradient",
+        "ntk",
+    )
+    known_share: float = Field(0.8, gt=0, lt=1)
+    group_size: int = Field(1, ge=1)
+    judge_auxiliary: bool = False
+    references: int = Field(500, ge=1, le=5000)
+    parameters: Scope = "auto"
+    inducing_points: int = Field(64, ge=2, le=1024)
+    steps: int = Field(150, ge=1, le=100_000)
+    memory_mb: int = Field(256, ge=1)
+
+    def reads(self, view: AttackerView) -> Access:
+        return view.target.offers if self._white_box(view) or self.judge_auxiliary else self.needs
+
+    def disclosure(self, view: AttackerView) -> Disclosure:
+        return Disclosure(self.known_share if self.mode == "audit" else 0, self.group_size)
+
+    def requests(self, view: AttackerView) -> list[Request]:
+        if not self._families(view):
+            raise UnmetNeedError("the NTK needs weights and a reference set. Add other families.")
+        if self.judge_auxiliary and (self.mode != "audit" or len(view.auxiliary) < self.group_size):
+            raise UnmetNeedError("judge_auxiliary needs mode=audit and a set in dataset.aux_path.")
+        rarer = min(view.training_size, view.candidate_count - view.training_size)
+        if 0.75 * self.known_share * rarer < _MIN_EXAMPLES * self.group_size:
+            raise UnmetNeedError("there are too few records to learn from. Lower group_size.")
+        return [] if self.mode == "audit" else [self._shadow(view)]
+
+    def score(self, view: AttackerView) -> Scores:
+        families, lesson = self._families(view), self._lesson(view)
+        target, stranger, teacher = (
+            self._measured(view, n) for n in ("target", "untrained", "shadow")
+        )
+        asked = view.records if self.judge_auxiliary else view.candidates
+
+        def pair(taught: _Measured, tested: _Measured) -> tuple[np.ndarray, np.ndarray]:
+            seen = tested.features(asked, families, lesson)
+            known = (
+                seen if self.mode == "audit" else taught.features(lesson.records, families, lesson)
+            )
+            return known[lesson.rows], seen
+
+        tables = {
+            "gp": pair(teacher, target),
+            "untrained": pair(stranger, stranger),
+            "blind": (
+                input_statistics(lesson.records[lesson.rows]).to_numpy(),
+                input_statistics(asked).to_numpy(),
+            ),
+        }
+        count = view.candidate_count
+        groups = np.append(view.groups, count + np.arange(len(asked) - count) // self.group_size)
+        share = view.training_size / count
+        classify = partial(self._classify, lesson.is_member, share, view.seed)
+        fits = run_tasks(
+            [Task(partial(classify, a, _pooled(b, groups))) for a, b in tables.values()]
+        )
+        (probability, variance), (untrained, _), (blind, _) = fits
+        loss = _pooled(view.signals.log_likelihood()[:, None], view.groups)[:, 0]
+        chosen: dict[str, float | str] = {"families": ",".join(families)}
+        if target.inspector.model:
+            chosen["parameters"] = target.inspector.gradients.scope
+        notes = self._notes(view, families)
+        if self.judge_auxiliary:
+            chosen["auxiliary_probability"] = mean = float(probability[count:].mean())
+            notes.append(f"the auxiliary set was trained on with mean probability {mean:.2f}.")
+        return Scores(
+            probability[:count],
+            probability[:count] > 0.5,
+            chosen,
+            tables["gp"][1][:count],
+            notes,
+            probabilities=probability[:count],
+            uncertainty=variance[:count],
+            controls={"blind": blind[:count], "untrained": untrained[:count], "loss": loss},
+        )
+
+    def _classify(
+        self,
+        is_member: np.ndarray,
+        share: float,
+        seed: int,
+        known: np.ndarray,
+        seen: np.ndarray,
+        _: Any,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        from leaklab.attacks.membership.gp_mia.classifier import GpClassifier
+
+        size, width = self.group_size, known.shape[1]
+        sides = [known[side] for side in (~is_member, is_member)]
+        means = [s[: len(s) // size * size].reshape(-1, size, width).mean(axis=1) for s in sides]
+        labels = np.repeat([False, True], [len(side) for side in means])
+        rng = stream(seed, "attacker", "gp")
+        process = GpClassifier.fit(np.vstack(means), labels, self.inducing_points, self.steps, rng)
+        probability, variance = process.predict(seen)
+        # From the share of members that it learned on, to the share among the candidates.
+        odds = share / (1 - share) * (1 - labels.mean()) / labels.mean()
+        return odds * probability / (odds * probability + 1 - probability), variance
+
+    def _white_box(self, view: AttackerView) -> bool:
+        offers = view.target.offers & (view.recipe.offers if self.mode == "shadow" else ~Access(0))
+        return Access.WEIGHTS in offers and not view.records.is_sparse
+
+    def _families(self, view: AttackerView) -> list[Family]:
+        has_reference = self.mode == "audit" or view.has_disjoint_data
+        return [f for f in self.families if f != "ntk" or (self._white_box(view) and has_reference)]
+
+    def _notes(self, view: AttackerView, families: list[Family]) -> list[str]:
+        if not self._white_box(view):
+            return ["with no gradients to take, it uses only features of the answers and inputs."]
+        return ["with no auxiliary reference set, it has no NTK."] * (
+            len(families) < len(self.families)
+        )
+
+    def _shadow(self, view: AttackerView) -> Request:
+        request = view.disjoint_request() if view.has_disjoint_data else view.calibration_request(1)
+        return replace(request, keep=self._white_box(view))
+
+    def _lesson(self, view: AttackerView) -> _Lesson:
+        """The reference set is taken out of what is known, so it is neither fitted nor scored."""
+        if self.mode == "audit":
+            assert view.known
+            records, rows, is_member = view.candidates, view.known.rows, view.known.is_member
+        else:
+            request = self._shadow(view)
+            records = request.queries if view.has_disjoint_data else view.candidates
+            rows = np.arange(len(records))
+            trained = request.plans[0].rows
+            is_member = rows < len(trained) if view.has_disjoint_data else np.isin(rows, trained)
+        if "ntk" not in self._families(view):
+            return _Lesson(records, rows, is_member, None)
+        # An attacker who is told nothing has no members of the target, so it uses non-members.
+        side = np.flatnonzero(is_member == (self.mode == "audit"))
+        taken = side[: min(self.references, max(1, len(side) // 4))]
+        rest = np.delete(np.arange(len(rows)), taken)
+        return _Lesson(records, rows[rest], is_member[rest], records[rows[taken]])
+
+    def _measured(self, view: AttackerView, role: str) -> _Measured:
+        if role == "shadow" and self.mode == "audit":
+            role = "target"
+        if (self, role) not in view.memo:
+            white, model = self._white_box(view), None
+            if role == "untrained":
+                model = _untrained(view)
+                answer: Any = model.query
+            elif role == "target":
+                model = view.target.reveal() if white else None
+                answer = partial(_answers, view)
+            else:
+                request = self._shadow(view)
+                model = view.lab.models(request)[0] if white else None  # type: ignore[assignment]
+
+                def answer(records: Records) -> Signals:
+                    return view.lab.signals(request).model(0).records(slice(len(records)))
+
+            inspector = Inspector(
+                model if white else None, view.records[:1], self.parameters, self.memory_mb << 20
+            )
+            view.memo[self, role] = _Measured(inspector, answer)
+        return view.memo[self, role]
+
+
+def _answers(view: AttackerView, records: Records) -> Signals:
+    return view.signals if len(records) == view.candidate_count else view.target.query(records)
+
+
+def _untrained(view: AttackerView) -> TorchModel:
+    """The target's kind of network if it is one, with preprocessing fitted on all candidates."""
+    recipe: Any = view.recipe
+    while hasattr(recipe, "inner"):
+        recipe = recipe.inner
+    network = recipe if isinstance(recipe, TorchRecipe) else Mlp()
+    plan = Plan(np.arange(view.candidate_count), derive_seed(view.seed, "untrained"))
+    return network.untrained(view.records, plan)
+
+
+def _pooled(features: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each row replaced by the mean of its group."""
+    return pd.DataFrame(features).groupby(groups).transform("mean").to_numpy()

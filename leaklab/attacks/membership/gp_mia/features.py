@@ -1,0 +1,106 @@
+"""GP-MIA's three families of features."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import torch
+
+from leaklab.attacks.membership.gp_mia import ntk
+from leaklab.attacks.membership.gp_mia.factored import Factored
+from leaklab.attacks.membership.gp_mia.gradients import Gradients
+from leaklab.attacks.membership.gp_mia.mapped import Mapped
+from leaklab.data.records import PADDING, Records
+from leaklab.models.signals import Signals
+from leaklab.models.torch_model import TorchModel
+
+Family = Literal["common", "gradient", "ntk"]
+Scope = Literal["auto", "all", "last"]
+
+_NORMS = ("parameter_sensitivity", "input_sensitivity", "loss_gradient")
+_LOGGED = ("loss", "error", "entropy", "perturbation", *_NORMS, *ntk.NAMES[:3])
+_SMALL_JACOBIAN = 200_000
+
+
+def input_statistics(records: Records) -> pd.DataFrame:
+    """They involve no model. For text they are taken over the logarithm of the token numbers."""
+    if records.is_sparse:
+        mean = records.inputs.mean(axis=1)
+        variance = records.inputs.power(2).mean(axis=1) - mean**2
+    else:
+        values = records.inputs.reshape(len(records), -1)
+        if records.kind == "tokens":
+            values = np.log1p(values.clip(0))
+        # In chunks, since these functions copy their input several times.
+        chunks = [
+            np.nan_to_num(c).astype(float) for c in np.array_split(values, 1 + values.size // 2**22)
+        ]
+        mean, variance = (np.concatenate([f(c, axis=1) for c in chunks]) for f in (np.mean, np.var))
+    return pd.DataFrame({"input_mean": mean, "input_variance": variance})
+
+
+def rescaled(features: pd.DataFrame) -> np.ndarray:
+    """Losses, norms and leverage span many powers of ten, so the GP sees their logarithm."""
+    logged = {name: np.log(features[name].clip(0) + 1e-12) for name in _LOGGED if name in features}
+    return features.assign(**logged).to_numpy(np.float64)
+
+
+@dataclass(eq=False)
+class Inspector:
+    """Measures one model. With no `model`, only its answers are known."""
+
+    model: TorchModel | None
+    like: Records
+    scope: Scope = "auto"
+    memory: int = 256 << 20
+
+    @cached_property
+    def gradients(self) -> Gradients:
+        """Large networks that are not fully connected use their last layers."""
+        assert self.model
+        mapped = Mapped(self.model, self.like, self.memory)
+        factored = Factored.of(self.model, self.like, self.memory)
+        if factored and (factored.whole or self.like.kind == "tokens" or self.scope == "last"):
+            return factored
+        small = mapped.size * self.like.answer_width <= _SMALL_JACOBIAN
+        return mapped if self.scope == "all" or small or not factored else factored
+
+    def own_features(
+        self, records: Records, answers: Signals, families: Collection[Family]
+    ) -> pd.DataFrame:
+        """Those that need no reference set."""
+        columns: dict[str, np.ndarray] = {}
+        if "common" in families:
+            columns |= {k: v for k, v in answers.utility.items() if k != "loss"}
+            if answers.entropy is not None:
+                columns["entropy"] = answers.entropy
+            columns |= dict(self._input_statistics(records))
+            if self.model:
+                columns["perturbation"] = self.gradients.perturbation(records)
+        if "gradient" in families:
+            columns["loss"] = answers.utility.get("error", -answers.log_likelihood())
+            if self.model:
+                columns |= dict(zip(_NORMS, self.gradients.norms(records).T, strict=True))
+        return pd.DataFrame(columns, index=range(len(records)))
+
+    def ntk_features(self, records: Records, reference: Records) -> pd.DataFrame:
+        each, tangents = self.gradients.each_chunk, self.gradients.chunk_tangents
+        known = ntk.Reference(each(tangents, reference))
+        chunks = each(lambda *chunk: known.features(tangents(*chunk)), records)
+        return pd.DataFrame(torch.cat(chunks).cpu().numpy(), columns=ntk.NAMES)
+
+    def _input_statistics(self, records: Records) -> pd.DataFrame:
+        if not (self.model and records.kind == "tokens"):
+            return input_statistics(records)
+        assert isinstance(self.gradients, Factored)
+        embed = self.gradients.embed
+
+        def moments(tokens: torch.Tensor, _: torch.Tensor) -> list[tuple[float, float]]:
+            real = [embed(block[block != PADDING]) for block in tokens]
+            return [(block.mean().item(), block.var(correction=0).item()) for block in real]
+
+        rows = [row for chunk in self.gradients.each_chunk(moments, records) for row in chunk]
+        return pd.DataFrame(rows, columns=["input_mean", "input_variance"])

@@ -1,0 +1,1 @@
+"""`meta`, an attack that is learned on the shadows."""

@@ -1,0 +1,50 @@
+"""Adversary 3 of ML-Leaks: a threshold on the target's confidence, with no training."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from leaklab.attacks.membership.attack import MembershipAttack, Scores
+from leaklab.attacks.membership.ml_leaks.probes import ProbeKind, choose_probes, draw_probes
+from leaklab.attacks.membership.view import AttackerView
+from leaklab.models.signals import Signals, log_odds, log_sigmoid
+from leaklab.models.store.request import Request
+from leaklab.models.target import Access
+
+
+class MlLeaks3(MembershipAttack):
+    """The threshold cuts off the most confident `top_share` of the probes."""
+
+    needs = Access.PROBABILITIES | Access.NEW_INPUTS
+
+    statistic: Literal["maximum", "deviation", "entropy"] = "maximum"
+    probes: ProbeKind = "auto"
+    probe_count: int = Field(1000, ge=10, le=100_000)
+    top_share: float = Field(0.1, gt=0, lt=1)
+
+    def requests(self, view: AttackerView) -> list[Request]:
+        choose_probes(view, self.probes)
+        return []
+
+    def score(self, view: AttackerView) -> Scores:
+        kind = choose_probes(view, self.probes)
+        probed = self.confidence(view.target.query(draw_probes(view, kind, self.probe_count)))
+        threshold = float(np.quantile(probed, 1 - self.top_share, method="lower"))
+        scores = self.confidence(view.signals)
+        return Scores(scores, scores > threshold, {"probes": kind, "threshold": threshold})
+
+    def confidence(self, signals: Signals) -> np.ndarray:
+        """
+        ln max p, Σp² − 1 or Σ p ln p. The first two rank records as the maximum and the standard
+        deviation of p do, and all three keep their digits where p is nearly 1.
+        """
+        top = signals.predictions
+        log_top = log_sigmoid(log_odds(signals.logits.astype(np.float64), top))
+        if self.statistic == "maximum":
+            return log_top
+        rest = signals.probabilities
+        rest[np.arange(len(rest)), top] = 0
+        if self.statistic == "deviation":
+            return np.expm1(2 * log_top) + (rest**2).sum(axis=1)
+        return np.exp(log_top) * log_top + (rest * np.log(np.where(rest > 0, rest, 1))).sum(axis=1)

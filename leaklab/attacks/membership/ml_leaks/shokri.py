@@ -1,0 +1,43 @@
+"""The shadow-model attack of Shokri et al. (2017): many shadows, and a model per class."""
+
+import numpy as np
+from pydantic import Field
+
+from leaklab.attacks.membership.attack import Scores
+from leaklab.attacks.membership.ml_leaks.attack_model import LearnedAttack, member_odds
+from leaklab.attacks.membership.view import AttackerView
+from leaklab.models.architectures.networks import Widths
+from leaklab.models.store.request import Request
+
+_MIN_PER_SIDE = 10
+
+
+class Shokri(LearnedAttack):
+    """Each true class's model sees whole probability vectors. Rare classes share a pooled one."""
+
+    shadows: int = Field(10, ge=1, le=1024)
+    attack_hidden: Widths = ()
+
+    def requests(self, view: AttackerView) -> list[Request]:
+        return [view.disjoint_request(index) for index in range(self.shadows)]
+
+    def score(self, view: AttackerView) -> Scores:
+        shadows, is_member = self.examples(view)
+        known = np.concatenate([shadow.probabilities for shadow in shadows])
+        known_labels = np.concatenate([shadow.labels for shadow in shadows])
+        labels, own = view.candidates.labels, view.signals.probabilities
+        learns, answers = [], []
+        rare = np.ones(len(labels), bool)
+        for label in np.unique(labels):
+            rows = np.flatnonzero(known_labels == label)
+            if np.bincount(is_member[rows], minlength=2).min() >= _MIN_PER_SIDE:
+                learns.append(rows)
+                answers.append(labels == label)
+                rare &= labels != label
+        if rare.any():
+            learns.append(np.arange(len(known)))
+            answers.append(rare)
+        scores = np.empty(len(labels))
+        for model, rows in zip(self.learn(view, known, is_member, learns), answers, strict=True):
+            scores[rows] = member_odds(model, own[rows])
+        return Scores(scores, scores > 0, {"attack_models": len(learns)})

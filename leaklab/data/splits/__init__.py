@@ -1,0 +1,1 @@
+"""Ways to divide the data: members and non-members, property worlds, and shifts."""

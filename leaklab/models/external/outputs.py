@@ -1,0 +1,182 @@
+"""From a model's answers, in whatever form and class order, to logits over the data's classes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+from leaklab.data.user.roles import class_positions
+from leaklab.errors import InputError, SettingError, data_error
+from leaklab.models.external.base import Answer, Output, Reading
+
+_SLACK = 1e-4
+_SUM_SLACK = 0.05
+_BETTER_ORDER = 0.1
+
+
+def read(
+    answer: Answer, classes: tuple[str, ...], order: Sequence[str] | None, output: Output
+) -> Reading:
+    """Unnamed outputs follow `order`, or else the sorted classes, as scikit-learn numbers them."""
+    output = answer.output if output == "auto" else output
+    output = _recognised(answer.values, classes) if output == "auto" else output
+    if output == "labels":
+        return Reading(output, _label_columns(answer, classes, order), classes)
+    width = max(2, answer.values.reshape(len(answer.values), -1).shape[1])
+    names = answer.names if order is None else order
+    if order is None and (names is None or _numbers_the_classes(names, classes)):
+        own = pd.to_numeric(pd.Series(classes), errors="coerce")
+        numbered = len(classes) != width and own.isin(range(width)).all()
+        names = list(range(width)) if numbered else _sorted(classes)
+    assert names is not None
+    columns = class_positions(names, classes)
+    found = columns[columns >= 0]
+    if len(names) != width or len(found) < 2 or len(set(found)) < len(found):
+        raise data_error(
+            f"The model has {width} outputs{_listing(answer.names)}, which do not fit the data's "
+            f"classes{_listing(classes)}.",
+            "Give each output's class: 'target.classes=[a,b,…]'. If labels that differ in letter "
+            "case are different classes, list the label column in dataset.categorical.",
+        )
+    extra = tuple(str(name) for name, column in zip(names, columns, strict=True) if column < 0)
+    columns[columns < 0] = len(classes) + np.arange(len(extra))
+    return Reading(output, columns, classes + extra)
+
+
+def to_logits(answer: Answer, reading: Reading) -> np.ndarray:
+    """A class that the model lacks has probability zero."""
+    count = len(answer.values)
+    logits = np.full((count, len(reading.classes)), -np.inf)
+    if reading.output == "labels":
+        codes, said = pd.factorize(answer.values.ravel())
+        places = (
+            reading.columns[said.astype(int)]
+            if len(reading.columns)
+            else class_positions(said, reading.classes)
+        )
+        if (places < 0).any() or (codes < 0).any():
+            raise SettingError(
+                "The model answers with a class that the data lacks. Check the label."
+            )
+        logits[np.arange(count), places[codes]] = 0
+        return logits
+    values = answer.values.reshape(count, -1).astype(np.float64)
+    single = values.shape[1] == 1
+    if reading.output == "percentages":
+        values /= 100
+    if reading.output == "logits":
+        if single:
+            is_certain = np.isposinf(values)
+            values = np.hstack([np.where(is_certain, -np.inf, 0), np.where(is_certain, 0, values)])
+    elif _in_unit_range(values):
+        with np.errstate(divide="ignore"):
+            values = np.log((np.hstack([1 - values, values]) if single else values).clip(0))
+    else:
+        raise SettingError(
+            "The model's answers are not all in [0, 1]. Set target.output=logits, or "
+            "target.output=percentages if they run from 0 to 100."
+        )
+    if not np.isfinite(values.max(axis=1)).all():
+        raise SettingError(
+            f"The model gives no finite answer for {(~np.isfinite(values.max(axis=1))).sum():,} "
+            "rows. Look for missing or extreme values in them."
+        )
+    logits[:, reading.columns] = values
+    return logits
+
+
+def check_outputs(member_labels: np.ndarray, reading: Reading) -> None:
+    """A model has an output for every class that it was trained on."""
+    lacking = np.setdiff1d(member_labels, reading.columns)
+    if reading.output != "labels" and len(lacking):
+        count = np.isin(member_labels, lacking).sum()
+        raise data_error(
+            f"The model has no output for the class '{reading.classes[lacking[0]]}'.",
+            f"{count:,} of the rows marked as its training rows have a class that the model "
+            "lacks. Check the member column, and spell the labels as they were in training.",
+        )
+
+
+def check_order(logits: np.ndarray, labels: np.ndarray, reading: Reading) -> None:
+    """On members. With its classes mixed up, the leakiest model would look safe."""
+    size = len(reading.classes)
+    confusion = np.bincount(logits.argmax(axis=1) * size + labels, minlength=size**2).reshape(
+        size, -1
+    )
+    said, meant = linear_sum_assignment(confusion + 0.5 * np.eye(size), maximize=True)
+    now, best = np.trace(confusion) / len(labels), confusion[said, meant].sum() / len(labels)
+    if best > max(0.5, now + _BETTER_ORDER + 2 / len(labels) ** 0.5):
+        columns = reading.columns if len(reading.columns) else np.arange(size)
+        order = ",".join(f'"{reading.classes[meant[column]]}"' for column in columns)
+        raise InputError(
+            f"The model is right on {now:.0%} of its members, but would be on {best:.0%} if its "
+            f"classes were in another order. If they are, add 'target.classes=[{order}]'. "
+            "If not, give their true order there.",
+            shareable="The model's classes seem to be in another order. Set target.classes.",
+        )
+
+
+def _in_unit_range(values: np.ndarray) -> bool:
+    return not ((values < -_SLACK) | (values > 1 + _SLACK)).any()
+
+
+def _recognised(values: np.ndarray, classes: tuple[str, ...]) -> Output:
+    if values.dtype.kind != "f" and values.size == len(values):
+        return "labels"
+    if values.dtype.kind not in "fiu":
+        raise SettingError("The model's answers are neither numbers nor one label per row.")
+    if values.size == len(values):
+        if np.isfinite(values).all() and (values % 1 == 0).all():
+            is_class = (class_positions(list(np.unique(values)), classes) >= 0).all()
+            if is_class or np.ptp(values) < len(classes):
+                return "labels"
+        if _in_unit_range(values):
+            return "probabilities"
+        if len(classes) == 2 and _in_unit_range(values / 100):
+            raise SettingError(
+                "The model gives one number between 0 and 100 for each row, which could be a "
+                "percentage or a logit. Set target.output=percentages or target.output=logits."
+            )
+        return "logits"
+    if not _in_unit_range(values):
+        sums_to_100 = np.allclose(values.sum(axis=1), 100, atol=100 * _SUM_SLACK)
+        return "percentages" if sums_to_100 and _in_unit_range(values / 100) else "logits"
+    if (np.abs(values.sum(axis=1) - 1) > _SUM_SLACK).mean() > 0.01:
+        raise SettingError(
+            "The model's answers lie in [0, 1] but do not sum to 1. Check that no class is "
+            "missing, or set target.output=probabilities or target.output=logits."
+        )
+    return "probabilities"
+
+
+def _label_columns(
+    answer: Answer, classes: tuple[str, ...], order: Sequence[str] | None
+) -> np.ndarray:
+    """Empty where the labels are names, and otherwise the class of each number."""
+    said = pd.unique(answer.values.ravel())
+    counted = said.dtype.kind in "iuf" and np.isin(said, np.arange(len(order or classes))).all()
+    if counted and (order or (class_positions(said, classes) < 0).any()):
+        return class_positions(order or _sorted(classes), classes)
+    return np.zeros(0, int)
+
+
+def _numbers_the_classes(names: Sequence[Any], classes: tuple[str, ...]) -> bool:
+    """Whether the model knows its classes only as 0, 1, 2, … or as False and True."""
+    plain = [str(name).lower().removeprefix("label_").removesuffix(".0") for name in names]
+    counted = plain in ([str(i) for i in range(len(names))], ["false", "true"])
+    return (
+        counted and len(names) == len(classes) and bool((class_positions(names, classes) < 0).any())
+    )
+
+
+def _sorted(classes: tuple[str, ...]) -> list[str]:
+    numeric = pd.to_numeric(pd.Series(classes), errors="coerce").notna().all()
+    return list(classes) if numeric else sorted(classes)
+
+
+def _listing(names: Sequence[Any] | None) -> str:
+    return (
+        "" if names is None else f" ({', '.join(map(str, names[:10]))}{', …' * (len(names) > 10)})"
+    )

@@ -1,0 +1,110 @@
+"""A file of a model's probabilities, joined to the table by id."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from leaklab.data.dataset import Data
+from leaklab.data.records import Records
+from leaklab.data.spellings import Spellings
+from leaklab.data.user.cells import Conventions, type_columns
+from leaklab.data.user.roles import class_positions, read_ids
+from leaklab.data.user.tables import Sheet, read_sheet
+from leaklab.errors import SettingError, data_error
+from leaklab.hashing import digest
+from leaklab.models.external.base import Adapter, Answer, Services, Supplied
+
+
+class Predictions(Supplied):
+    """The id column, then one column per class, headed by its name. Two classes need only one."""
+
+    path: Path
+
+    def connect(self, data: Data, services: Services) -> Adapter:
+        assert data.is_member is not None
+        if data.id_column is None:
+            raise SettingError("target=predictions joins its rows by id. Set dataset.id.")
+        sheet = read_sheet(self.path.expanduser(), data.id_column)
+        wanted = pd.Index(data.records.ids[: len(data.is_member)]).astype(str)
+        ids = self._id_column(sheet, data.id_column, wanted)
+        others = sheet.table.drop(columns=[ids.name, sheet.row_names], errors="ignore")
+        values, names = self._columns(_as_numbers(others, sheet), data.records.classes)
+        values = values[self._rows(pd.Index(read_ids(ids)), wanted)]
+
+        def ask(records: Records) -> Answer:
+            return Answer(values[wanted.get_indexer(records.ids.astype(str))], names)
+
+        return Adapter(data.records, ask, digest(values, names), reach="candidates")
+
+    def _id_column(self, sheet: Sheet, name: str, wanted: pd.Index) -> pd.Series:
+        """The column named like the table's, or else the index or the first column."""
+        if sheet.find(name) is not None:
+            return sheet.column(name, "dataset.id")
+        table = sheet.table
+        has_index = not sheet.separator and not table.index.equals(pd.RangeIndex(len(table)))
+        ids = table.index.to_series(name="(index)") if has_index else table.iloc[:, 0]
+        row_numbers = pd.RangeIndex(len(ids)).astype(str)
+        if row_numbers.equals(pd.Index(ids.astype(str))) and not row_numbers.equals(wanted):
+            raise SettingError(
+                f"{self.path} has no column '{name}', and its first column only counts the rows. "
+                "Save each row's id beside its predictions."
+            )
+        return ids
+
+    def _columns(
+        self, table: pd.DataFrame, classes: tuple[str, ...]
+    ) -> tuple[np.ndarray, list[str]]:
+        places = class_positions(table.columns, classes)
+        names = list(table.columns if self.classes else table.columns[places >= 0])
+        if not names or (len(names) == 1 and len(classes) > 2):
+            raise data_error(
+                f"{self.path} has the columns {', '.join(table.columns[:10])}, and the classes "
+                f"are {', '.join(classes[:10])}.",
+                "The predictions need a column per class, headed by its name. Rename them, or "
+                "set target.classes.",
+            )
+        for name in names:
+            if (bad := pd.to_numeric(table[name].astype(object), errors="coerce").isna()).any():
+                raise data_error(
+                    f"{self.path} has no number in column '{name}', row {bad.idxmax()}.",
+                    "Fill in every prediction.",
+                )
+        numeric = table.select_dtypes("number")
+        whole = [np.allclose(part.sum(axis=1), 1, atol=0.05) for part in (table[names], numeric)]
+        if whole == [False, True]:
+            names = list(numeric)  # The model has a class that the table lacks.
+        if len(names) == 1 and not self.classes:
+            other = classes[1 - class_positions(names, classes)[0]]
+            return table[names].to_numpy(np.float64), [other, *names]
+        return table[names].to_numpy(np.float64), names
+
+    def _rows(self, known: pd.Index, wanted: pd.Index) -> np.ndarray:
+        rows = known.get_indexer(wanted)
+        if (rows < 0).any():
+            # Spreadsheets and pandas drop leading zeros, and may add a decimal.
+            bare = [
+                ids.str.replace(r"^0*(\d+)([.,]0+)?$", r"\1", regex=True).str.lower()
+                for ids in (known, wanted)
+            ]
+            if bare[0].is_unique and bare[1].is_unique:
+                rows = bare[0].get_indexer(bare[1])
+        if (rows < 0).any():
+            raise data_error(
+                f"{self.path} lacks {(rows < 0).sum():,} of the table's ids, such as "
+                f"'{wanted[rows < 0][0]}'.",
+                "Predict every row, members and non-members alike.",
+            )
+        return rows
+
+
+def _as_numbers(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
+    """The typed columns. No prediction has a thousands mark, and a percent sign divides by 100."""
+    table = table.rename(columns=str)
+    texts = {name: Spellings.of(table[name]).tidy for name in table.select_dtypes(exclude="number")}
+    has_commas = any(text.str.fullmatch(r"-?\d*,\d+\D*\d*").any() for text in texts.values())
+    typed = type_columns(table, Conventions(decimal="," if has_commas else "."))
+    for name in typed.numbers & texts.keys():
+        if texts[name].str.endswith("%").any():
+            typed.values[name] = typed.values[name] / 100
+    return typed.values

@@ -1,0 +1,1 @@
+"""The cache of trained models and their answers, and what fills it."""

@@ -1,0 +1,174 @@
+"""Trains what the cache lacks, all at once, and serves the answers."""
+
+import json
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from tqdm import tqdm
+
+from leaklab.errors import SettingError, StorageError
+from leaklab.hashing import digest
+from leaklab.models.recipe import Model, Recipe
+from leaklab.models.signals import Signals
+from leaklab.models.store.cache import FORMAT, Cache, Training
+from leaklab.models.store.pending import Order, fulfil
+from leaklab.models.store.request import Request
+from leaklab.models.store.size_limits import check_memory
+from leaklab.models.target import QueryOnlyTarget
+from leaklab.models.training.workers import Task, run_tasks
+from leaklab.sources import UNKNOWN
+
+MAX_ANSWER_VALUES = 2**31
+_EMPTIED = "The cache was emptied during the job. Run the job again."
+
+
+class CachedLab:
+    """
+    Attributes:
+        used: The keys of all models asked for. `trained` holds those that this lab trained.
+        seconds: Wall time spent training and querying.
+        reuses_all: False once a recipe has code that cannot be read, and so is never reused.
+    """
+
+    def __init__(self, cache: Cache) -> None:
+        cache.check()
+        self.cache = cache
+        self.used: set[str] = set()
+        self.trained: set[str] = set()
+        self.seconds = 0.0
+        self.reuses_all = True
+        self._families: dict[tuple[Recipe, str], str] = {}
+        self._signals: dict[tuple[object, ...], Signals] = {}
+
+    def keys(self, request: Request) -> list[str]:
+        family = self._family(request)
+        return [digest(family, plan.digest) for plan in request.plans]
+
+    def check(self, requests: Sequence[Request]) -> None:
+        """Raise if the requests are too large, or a recipe does not suit its records."""
+        for request in requests:
+            _check_size(request)
+        if not self.used:
+            check_memory(requests)
+        for request in requests:
+            self._family(request)
+
+    def run(self, requests: Sequence[Request]) -> None:
+        """
+        Afterwards the cache holds every answer that the requests ask for.
+
+        The first pass leaves out what other jobs are training, and the second waits for them.
+        """
+        start = time.perf_counter()
+        self.check(requests)
+        orders = self._orders(requests)
+        for wait in (False, True):
+            if orders := [order for order in orders if not order.is_done(self.cache)]:
+                self._fulfil(orders, wait)
+        self.seconds += time.perf_counter() - start
+
+    def signals(self, request: Request) -> Signals:
+        keys, queries = self.keys(request), request.queries
+        if (memo := (request.recipe, queries.digest, *keys)) not in self._signals:
+            self.run([request])
+            answers = [self.cache.logits(key, queries.digest) for key in keys]
+            logits = [request.recipe.publish(a) for a in answers if a is not None]
+            if len(logits) < len(keys):
+                raise StorageError(_EMPTIED)
+            self._signals[memo] = Signals.of(np.stack(logits), queries)
+        return self._signals[memo]
+
+    def models(self, request: Request) -> list[Model]:
+        self.run([replace(request, keep=True)])
+        stored = [self.cache.model(key) for key in self.keys(request)]
+        if None in stored:
+            raise StorageError(_EMPTIED)
+        return [request.recipe.load(content, request.records) for content in stored if content]
+
+    def trainings(self, requests: Sequence[Request]) -> dict[str, Training]:
+        """How each of the requests' models trained, by key."""
+        keys = [key for request in requests for key in self.keys(request)]
+        return {key: training for key in keys if (training := self.cache.training(key))}
+
+    def _fulfil(self, orders: Sequence[Order], wait: bool) -> None:
+        def task(batch: list[Order], weight: float) -> Task:
+            work = partial(fulfil, self.cache, batch, wait)
+            return Task(work, batch[0].recipe.device_type, weight * len(batch))
+
+        tasks, families = [], defaultdict(list)
+        for order in orders:
+            if order.is_stored(self.cache):
+                tasks.append(task([order], 0.02))
+            else:
+                families[order.family].append(order)
+        for family in families.values():
+            stacks = family[0].recipe.stacks(family[0].records, [order.plan for order in family])
+            tasks += [task([family[i] for i in stack], 1) for stack in stacks]
+        with _progress_bar(sum(map(len, families.values())), first=not self.trained) as bar:
+            for keys in run_tasks(tasks, lambda share: _advance(bar, share)):
+                self.trained.update(keys)
+
+    def _family(self, request: Request) -> str:
+        """Models of one family differ in their plans alone, and so can share a stack."""
+        recipe, records = request.recipe.trained, request.records
+        if (recipe, records.digest) not in self._families:
+            recipe.check(records)
+            identity = recipe.identity(records)
+            self.reuses_all &= UNKNOWN not in json.dumps(identity)
+            family = digest(FORMAT, identity, records.digest)
+            self._families[recipe, records.digest] = family
+        return self._families[recipe, records.digest]
+
+    def _orders(self, requests: Sequence[Request]) -> list[Order]:
+        orders: dict[str, Order] = {}
+        for request in requests:
+            family, queries = self._family(request), request.queries
+            for key, plan in zip(self.keys(request), request.plans, strict=True):
+                new = Order(key, family, request.recipe.trained, request.records, plan)
+                order = orders.setdefault(key, new)
+                order.queries[queries.digest] = queries
+                order.keep |= request.keep
+        for key in orders.keys() - self.used:
+            self.cache.mark_used(key)
+        self.used.update(orders)
+        return list(orders.values())
+
+
+def cached_target(lab: CachedLab, request: Request) -> QueryOnlyTarget:
+    """The one model of a request as a target. Its answers are cached like any shadow's."""
+    return QueryOnlyTarget(
+        request.recipe.offers,
+        query=lambda records: lab.signals(replace(request, queries=records)).model(0),
+        reveal=lambda: lab.models(replace(request, queries=request.records[:1]))[0],
+    )
+
+
+def _check_size(request: Request) -> None:
+    sizes = len(request.plans), len(request.queries), request.records.answer_width
+    if np.prod(sizes) > MAX_ANSWER_VALUES:
+        raise SettingError(
+            "{:,} models × {:,} records × {:,} classes is over the limit of {:,} answers. Lower "
+            "shadows.count or the number of candidates.".format(*sizes, MAX_ANSWER_VALUES)
+        )
+
+
+def _progress_bar(models: int, first: bool) -> tqdm:
+    """Some attacks train in many short rounds, so later bars show only if they take a while."""
+    return tqdm(
+        total=1000,
+        desc=f"Training {models} model{'s' * (models != 1)}",
+        bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left",
+        mininterval=0.2 if sys.stderr.isatty() else 30,
+        delay=0 if first else 2,
+        smoothing=0,
+        disable=models == 0,
+    )
+
+
+def _advance(bar: tqdm, share: float) -> None:
+    bar.update(round(1000 * share) - bar.n)

@@ -1,0 +1,1 @@
+"""Training many networks at once through Lightning, on all cores."""

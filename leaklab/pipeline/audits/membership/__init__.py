@@ -1,0 +1,1 @@
+"""The membership audit: which records was this model trained on?"""

@@ -1,0 +1,103 @@
+"""The figures of a membership report."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from leaklab.pipeline.reporting.pages import render_page
+from leaklab.pipeline.reporting.plots import COLOURS, as_svg, styled
+from leaklab.pipeline.stats.intervals import proportion
+from leaklab.pipeline.stats.metrics import Roc
+
+_POINTS = 400
+
+
+@styled()
+def roc_chart(
+    curves: Mapping[str, Roc], banded: str, band: Sequence[np.ndarray], policy: Mapping[str, float]
+) -> Markup:
+    figure = Figure(figsize=(6.4, 4.4))
+    axes = figure.add_axes((0.14, 0.11, 0.61, 0.86), xscale="log", yscale="log")
+    ticks = 10.0 ** np.arange(-max(2, int(np.ceil(-np.log10(10 * band[0][0]) - 1e-9))), 1)
+    for name, roc in curves.items():
+        rates = np.maximum([roc.fpr, roc.tpr], ticks[0] / 10)
+        (line,) = axes.step(*rates, where="post", label=name)
+        if name == banded:
+            fpr, low, high = np.maximum(band, ticks[0] / 10)
+            axes.fill_between(
+                fpr, low, high, color=line.get_color(), alpha=0.15, label="its 95% band"
+            )
+    if policy:
+        axes.plot(policy["fpr"], policy["max_tpr"], "kx", label="the limit")
+    axes.plot(ticks, ticks, color="#888", linestyle="--", linewidth=1, label="chance")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks(ticks, [f"{100 * tick:g}%" for tick in ticks])
+        axis.set_minor_locator(NullLocator())
+    axes.set(xlim=(ticks[0], 1), ylim=(ticks[0], 1.1))
+    axes.set(xlabel="Non-members wrongly called members (FPR)", ylabel="Members found (TPR)")
+    axes.grid(color="#e4e4e4")
+    axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1))
+    return as_svg(axes)
+
+
+def score_histogram(name: str, scores: np.ndarray, is_member: np.ndarray) -> Markup:
+    """
+    The outer 1% at each end is counted in the last bin, or outliers would hide the rest.
+
+    Every attack of every job has one, so it comes from a template: matplotlib takes 30 ms.
+    """
+    clipped = np.clip(scores, *np.quantile(scores, [0.01, 0.99]))
+    low, high = clipped.min(), clipped.max()
+    margin = 0.5 if np.isclose(low, high, rtol=1e-9, atol=1e-200) else 0
+    edges = np.linspace(low - margin, high + margin, 41)
+    sides = {
+        label: np.histogram(clipped[side], edges)[0] / side.sum()
+        for label, side in (("members", is_member), ("non-members", ~is_member))
+    }
+    top = max(shares.max() for shares in sides.values())
+    values = {"name": name, "sides": sides, "top": top, "ticks": edges[::20], "colours": COLOURS}
+    return Markup(render_page("histogram.svg", **values))
+
+
+def _small_axes() -> Axes:
+    return Figure(figsize=(3.6, 2.4)).add_axes((0.15, 0.19, 0.82, 0.69))
+
+
+@styled()
+def reliability_chart(probabilities: np.ndarray, is_member: np.ndarray) -> Markup:
+    axes, bins = _small_axes(), np.minimum(10 * probabilities, 9).astype(int)
+    points = [
+        (
+            probabilities[rows].mean(),
+            is_member[rows].mean(),
+            *proportion(is_member[rows].sum(), rows.sum()),
+        )
+        for rows in (bins == number for number in np.unique(bins))
+    ]
+    said, found, low, high = np.array(points).T
+    axes.plot([0, 1], [0, 1], color="#888", linestyle="--", linewidth=1)
+    axes.errorbar(said, found, [found - low, high - found], fmt="o-", markersize=3)
+    axes.set(title="Reliability", xlabel="Probability given", ylabel="Share of members")
+    return as_svg(axes)
+
+
+@styled()
+def projection_charts(features: np.ndarray, is_member: np.ndarray) -> list[Markup]:
+    from leaklab.pipeline.reporting.projections import pca, tsne
+
+    features, is_member = features[:_POINTS], is_member[:_POINTS]
+    standard = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-12)
+    drawn = []
+    for title, project in (("PCA", pca), ("t-SNE", tsne)):
+        if len(features) > 4 and standard.any():
+            axes, plane = _small_axes(), project(standard)
+            for label, side in (("members", is_member), ("non-members", ~is_member)):
+                axes.plot(*plane[side].T, ".", markersize=3, alpha=0.6, label=label)
+            axes.set(title=f"{title} of the features", xticks=[], yticks=[])
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2)
+            drawn.append(as_svg(axes))
+    return drawn

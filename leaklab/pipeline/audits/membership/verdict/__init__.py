@@ -1,0 +1,1 @@
+"""From attacks' scores to pass, fail or inconclusive."""

@@ -1,0 +1,107 @@
+"""The audit's checks of itself. Each tolerance is on the size of an effect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leaklab.pipeline.audits.membership.verdict.policy import Policy
+from leaklab.pipeline.stats.metrics import Figures
+
+_BLIND_AUC = 0.55
+_MEMORISER_AUC = 0.7
+_DUPLICATES = 0.25
+_MEMBERS = 100
+_COARSER = 10
+_LOOSER_FPRS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
+
+
+@dataclass(frozen=True)
+class Check:
+    """One self-check. `passed` is None where it was not run, and `cure` is for when it fails."""
+
+    question: str
+    passed: bool | None
+    found: str
+    tolerance: str
+    cure: str
+
+
+def same_population(blind: Figures | None, policy: Policy) -> Check:
+    """`blind` holds the figures of a classifier with no model. None means a random split."""
+    fpr, tail = policy.fpr, (policy.fpr + policy.max_tpr) / 2
+    passed, found = True, "The split was drawn at random."
+    if blind:
+        overall = blind["auc"] >= _BLIND_AUC and blind["auc_low"] > 0.5
+        at_the_top = blind["tpr"] is not None and blind["tpr"] >= tail and blind["tpr_low"] > fpr
+        passed = not (overall or at_the_top)
+        found = f"A blind classifier reaches an AUC of {blind['auc']:.3f}"
+        found += "." if blind["tpr"] is None else f" and a TPR of {blind['tpr']:.3f}."
+    return Check(
+        "Are members and non-members alike, without the model?",
+        passed,
+        found,
+        f"AUC {_BLIND_AUC} and TPR {tail:g}, unless chance explains it",
+        "A split by time, site or person, or resampling of one side, does this. Hold out rows at "
+        "random from the same source, train on the rest, and audit that model.",
+    )
+
+
+def finds_a_leak(auc: float | None) -> Check:
+    found = "Not run, as no pass rests on it."
+    if auc is not None:
+        found = f"Their best AUC on it is {auc:.3f}."
+    return Check(
+        "Do the attacks find the leak in a model that memorises these rows?",
+        None if auc is None else auc >= _MEMORISER_AUC,
+        found,
+        f"AUC at least {_MEMORISER_AUC}",
+        "The rows are too much alike for any attack to tell them apart. Give the table all the "
+        "columns that the model reads, and remove repeated rows before training.",
+    )
+
+
+def few_duplicates(usable: np.ndarray) -> Check:
+    share = 1 - usable.mean()
+    return Check(
+        "Are few rows duplicated across the split?",
+        bool(share <= _DUPLICATES),
+        f"{(~usable).sum():,} rows ({share:.1%}) have a duplicate on the other side."
+        + (" They are not scored." if share else ""),
+        f"{_DUPLICATES:.0%}",
+        "Remove repeated rows before splitting, and train again.",
+    )
+
+
+def fine_answers(target: np.ndarray, shadows: np.ndarray | None) -> Check:
+    """A shallow tree ties by nature, and so do its shadows. Answers that were rounded do not."""
+    own = len(np.unique(target))
+    passed, found = None, "Not run, as no shadows follow the model's own recipe."
+    if shadows is not None:
+        fewest = min(len(np.unique(shadow)) for shadow in shadows[:16])
+        passed = _COARSER * own >= fewest
+        found = f"It gives {own:,} different answers, and each shadow {fewest:,} or more."
+    return Check(
+        "Are the model's answers as fine as the shadows'?",
+        passed,
+        found,
+        f"a factor of {_COARSER}",
+        "Audit the model without any rounding that was added after it was fitted.",
+    )
+
+
+def enough_records(members: int, non_members: int, policy: Policy) -> Check:
+    needed = policy.non_members_needed
+    cure = f"Hold out at least {needed:,} rows at random, and train on at least {_MEMBERS}."
+    looser = [fpr for fpr in _LOOSER_FPRS if fpr > policy.fpr and non_members * fpr >= 10]
+    if looser and members >= _MEMBERS:
+        cure += (
+            " Or, if your policy allows it, judge the same limit at a point that these rows can "
+            f"measure: policy.fpr={looser[0]} policy.max_tpr={policy.curve.tpr_at(looser[0]):.2g}."
+        )
+    return Check(
+        "Are there enough records?",
+        members >= _MEMBERS and non_members >= needed,
+        f"{members:,} members and {non_members:,} non-members are scored.",
+        f"{_MEMBERS} members and {needed:,} non-members",
+        cure,
+    )

@@ -1,0 +1,152 @@
+"""Whether the shadows are like the target: in their losses, and in what their steps received."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from leaklab.attacks.membership.shadows import Calibration
+from leaklab.models.signals import Signals
+from leaklab.pipeline.audits.membership.verdict.checks import Check
+
+_TAIL = 0.0005
+_LEAST_RATIO = 1.05
+"""In a huge table, the shadows' spread would otherwise make any trifle a difference."""
+_LARGEST_LOSS, _SMALLEST_MEAN = -np.log(1e-6), 1e-3
+_SLACK = 0.1
+_NOT_RUN = "Not run, as no attack used shadows that follow the model's own recipe."
+_CURES = {
+    "features": (
+        "Give the columns the types that they had in training, which a Parquet file or a "
+        "DataFrame keeps, and mark all of the training rows."
+    ),
+    "rows": "The table must hold all of its training rows, and mark just those as members.",
+    "weight": (
+        "The table must hold all of its training rows. If it does, the model was fitted with "
+        "sample weights, which clones repeat only as a setting such as class_weight."
+    ),
+    "trees": "Set its number of rounds to the one at which it stopped, and fit it again.",
+    "categorical features": "Give those columns pandas' category type, and fit it again.",
+}
+
+Anatomy = Mapping[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class _Side:
+    """The log mean loss on members or on non-members: the target's, and the shadows' range."""
+
+    target: float
+    centre: float
+    reach: float
+
+    def holds(self, value: float) -> bool:
+        return abs(value - self.centre) <= max(self.reach, np.log(_LEAST_RATIO))
+
+
+def resemblance(target: Signals, is_member: np.ndarray, shadows: Calibration | None) -> Check:
+    """The target's loss on each side against a 99.9% prediction interval from the shadows'."""
+    passed, found, cure = None, _NOT_RUN, "Use more shadows."
+    if shadows is not None:
+        own, known = _losses(target), _losses(shadows.signals)[:, shadows.candidates]
+        train, test = (
+            _side(own, is_member == side, known, shadows, side) for side in (True, False)
+        )
+        passed = bool(train.holds(train.target) and test.holds(test.target))
+        losses = np.exp([train.target, train.centre, test.target, test.centre]) - _SMALLEST_MEAN
+        found = (
+            "Mean loss {:.3f} on members against the shadows' {:.3f}, and {:.3f} on non-members "
+            "against {:.3f}."
+        ).format(*np.abs(losses))
+        cure = _likely_cause(train, test)
+    return Check(
+        "Do the shadows resemble the target?",
+        passed,
+        found,
+        f"the shadows' 99.9% prediction interval, or a factor of {_LEAST_RATIO} in loss",
+        cure,
+    )
+
+
+def same_inputs(target: Anatomy, shadows: Sequence[Anatomy]) -> Check:
+    """Each step of a user's estimator against the same step of its clones."""
+    question = "Did the shadows' steps receive the features and rows that the model's did?"
+    tolerance = f"the shadows' range, widened by itself or by {_SLACK:.0%}"
+    if not target:
+        return Check(question, True, "All are given the same inputs.", tolerance, "")
+    if not (shadows := [shadow for shadow in shadows if shadow]):
+        return Check(question, None, _NOT_RUN, tolerance, "")
+    found, cure = next(_differences(target, shadows), (None, ""))
+    all_agree = f"All {len(target):,} steps agree."
+    return Check(question, found is None, found or all_agree, tolerance, cure)
+
+
+def _losses(signals: Signals) -> np.ndarray:
+    """Capped, so that one probability of zero does not decide."""
+    return np.minimum(-signals.log_likelihood(), _LARGEST_LOSS)
+
+
+def _side(
+    own: np.ndarray, rows: np.ndarray, known: np.ndarray, shadows: Calibration, is_in: bool
+) -> _Side:
+    means = np.log(known.mean(axis=1, where=shadows.is_in == is_in) + _SMALLEST_MEAN)
+    # The shadows of a block divide the same rows among them, so each block costs one degree.
+    freedom = max(1, len(means) - max(1, len(means) // shadows.block))
+    spread = means.std(ddof=1) * np.sqrt(1 + 1 / len(means))
+    reach = special.stdtrit(freedom, 1 - _TAIL) * spread
+    return _Side(np.log(own[rows].mean() + _SMALLEST_MEAN), means.mean(), reach)
+
+
+def _likely_cause(train: _Side, test: _Side) -> str:
+    """From where the target's two losses lie between the shadows' on members and on others."""
+    gap, own_gap = test.centre - train.centre, test.target - train.target
+    if gap > np.log(_LEAST_RATIO) and own_gap < -gap / 2:
+        return "It fits the non-members better, so the member column is probably inverted."
+    if gap > np.log(_LEAST_RATIO) and own_gap < gap / 4:
+        place = ((train.target + test.target) / 2 - train.centre) / gap
+        if place < 0.4:
+            return (
+                "It fits the non-members as it would its training rows, so it was probably "
+                "refitted on all rows. Audit the model from before that refit."
+            )
+        if place < 0.9:
+            return (
+                "It fits some rows of each side, so the member column probably comes from another "
+                "split. Mark the rows that this very model was fitted on."
+            )
+        return (
+            "It fits no rows as it would its training rows. It is probably another model's file, "
+            "or the columns are in another order than in training, or the member column is wrong."
+        )
+    return (
+        "It was probably trained in a way that its settings do not show, such as with sample "
+        "weights, resampling or other target.training values, or its columns are in another "
+        "order. Correct those settings, or move weights and resampling into the estimator, as "
+        "class_weight or a subclass's fit, so that its clones repeat them."
+    )
+
+
+def _differences(target: Anatomy, shadows: Sequence[Anatomy]) -> Iterator[tuple[str, str]]:
+    """What differs and its cure. A search may choose other steps, so only shared ones count."""
+    for path, facts in target.items():
+        step = path.rpartition(":")[2]
+        for name, own in facts.items():
+            theirs: list[Any] = [shadow.get(path, {}).get(name) for shadow in shadows]
+            if None in theirs:
+                continue
+            if name == "columns":
+                if all(columns == theirs[0] for columns in theirs[1:]) and own != theirs[0]:
+                    found = f"{len(own)} of the table's columns, and the shadows' {len(theirs[0])}"
+                    yield f"Its {step} got {found} or others.", _CURES["features"]
+                continue
+            low, high = min(theirs), max(theirs)
+            margin = max(high - low, _SLACK * high, 2)
+            if not low - margin <= own <= high + margin:
+                span = f"{low:,.0f}" if round(low) == round(high) else f"{low:,.0f} to {high:,.0f}"
+                what = "a weight of {:,.0f}" if name == "weight" else f"{{:,.0f}} {name}"
+                yield (
+                    f"Its {step} records {what.format(own)}, and the shadows' {span}.",
+                    _CURES[name],
+                )

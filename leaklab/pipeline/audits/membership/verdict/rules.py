@@ -1,0 +1,66 @@
+"""From the leakage and the self-checks to pass, fail or inconclusive."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from leaklab.pipeline.audits.membership.verdict.checks import Check
+from leaklab.pipeline.audits.membership.verdict.leakage import Leakage
+from leaklab.pipeline.stats import intervals
+from leaklab.pipeline.stats.metrics import Figures
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+_AUC_MARGIN = 0.1
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """`reasons` says why it is not a pass and, if inconclusive, what would settle it."""
+
+    verdict: Verdict
+    reasons: Sequence[str]
+
+
+def rule(
+    leakage: Leakage,
+    blind: Figures | None,
+    checks: Mapping[str, Check],
+    limits: Sequence[str],
+    own_recipe: bool = True,
+) -> Ruling:
+    """
+    The first rule that applies decides.
+
+    Args:
+        blind: The figures of a classifier that has no model, if one was fitted.
+        limits: What rules out a pass whatever the scores are.
+        own_recipe: Whether the shadows follow the target's recipe, and so can speak for it.
+    """
+    population = checks["same_population"]
+    if blind and not population.passed and not _is_far_beyond(leakage, blind):
+        why = "Members and non-members differ in a way that could explain the result."
+        return Ruling("inconclusive", [f"{why} {population.found} {population.cure}"])
+    if leakage.failures:
+        return Ruling("fail", leakage.failures)
+    failed = [check for check in checks.values() if check.passed is False]
+    reasons = [*limits, *(f"{own.question} No. {own.found} {own.cure}" for own in failed)]
+    reasons += leakage.doubts(trust_shadows=own_recipe)
+    if not reasons and (
+        unmeasured := [n for n, own in leakage.bounds.items() if not own["tpr_high"]]
+    ):
+        reasons.append(
+            f"{', '.join(unmeasured)} scored too few non-members to be judged. Leave it out of "
+            "adversary=[…], or hold out more rows."
+        )
+    return Ruling("inconclusive" if reasons else "pass", reasons)
+
+
+def _is_far_beyond(leakage: Leakage, blind: Figures) -> bool:
+    """By 0.1 in AUC and, where it can be measured, by the policy's whole allowance in TPR."""
+    best_auc = max(intervals.auc(*leakage.sides(name))[0] for name in leakage.scores)
+    if best_auc <= blind["auc_high"] + _AUC_MARGIN:
+        return False
+    if blind["tpr"] is None or leakage.has_few_non_members:
+        return True
+    best_tpr = max(own["tpr_low"] or 0 for own in leakage.bounds.values())
+    return best_tpr - blind["tpr_high"] > leakage.policy.max_tpr - leakage.policy.fpr

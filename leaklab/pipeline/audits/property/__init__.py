@@ -1,0 +1,1 @@
+"""The property audit: how common is a property in the training data?"""

@@ -1,0 +1,72 @@
+"""The commands that act on a folder of results: `leaklab-summary` and `leaklab-upload`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from leaklab.conf.schema import Tracking
+from leaklab.errors import InputError, without_traceback
+from leaklab.files import shown
+from leaklab.pipeline.runs.output_folder import (
+    SUMMARY_OUTPUTS,
+    SUMMARY_PAGE,
+    SUMMARY_TABLE,
+    File,
+    OutputFolder,
+)
+from leaklab.pipeline.runs.stored_jobs import Job, Scope, read_jobs
+from leaklab.pipeline.tracking.client import given_tracking, tracker, upload
+
+
+def summarise(folder: Path, jobs: Sequence[Job], tracking: Tracking, scope: Scope = "all") -> bool:
+    """Write the table and the page, and upload them with any job that the store lacks."""
+    from leaklab.pipeline.reporting.spreadsheet import to_csv
+    from leaklab.pipeline.summary.page import render_summary
+    from leaklab.pipeline.summary.table import Summary
+
+    summary = Summary.of(jobs)
+    page = render_summary(summary, jobs, folder.resolve().name)
+    OutputFolder(folder).write(File(SUMMARY_TABLE, to_csv(summary.table)), File(SUMMARY_PAGE, page))
+    unfinished = [job for job in jobs if job.result is None]
+    print(f"\n{len(jobs) - len(unfinished)} of {len(jobs)} jobs finished.")
+    for job in unfinished[:20]:
+        print(f"  {job.state}: {job.settings}: {_last_words(job)}")
+    print(f"Summary: {shown(folder / SUMMARY_PAGE)}\nTable:   {shown(folder / SUMMARY_TABLE)}")
+    return upload(tracking, folder, scope)
+
+
+def _last_words(job: Job) -> str:
+    """For the owner's console: the whole message, or the end of a traceback."""
+    return job.reason.splitlines()[-1] if job.reason.startswith("Traceback") else job.reason
+
+
+@without_traceback
+def main() -> None:
+    folder, jobs, tracking = _read("leaklab-summary", "Tables and figures of a sweep.")
+    OutputFolder(folder).refuse_obstacles(SUMMARY_OUTPUTS)
+    tracker().prepare(tracking)
+    summarise(folder, jobs, tracking)
+
+
+@without_traceback
+def upload_main() -> None:
+    folder, _, tracking = _read("leaklab-upload", "Log to MLflow the results that it lacks.")
+    sys.exit(0 if upload(tracking, folder, "all") else 1)
+
+
+def _read(command: str, description: str) -> tuple[Path, list[Job], Tracking]:
+    parser = argparse.ArgumentParser(command, description=description)
+    parser.add_argument("folder", type=Path, help="a sweep's or a job's folder, or one above them")
+    parser.add_argument("settings", nargs="*", metavar="tracking.uri=…", help="default: the jobs'")
+    arguments = parser.parse_args()
+    jobs = read_jobs(arguments.folder)
+    cards = [job.card for job in jobs if "tracking" in job.card]
+    if not cards:
+        raise InputError(
+            f"There are no jobs under {arguments.folder}. Give a sweep's folder, such as "
+            "multirun/DATE/TIME."
+        )
+    # Records leave the machine only if every job, or this command, allows it.
+    earlier = cards[0]["tracking"] | {"records": all(c["tracking"]["records"] for c in cards)}
+    return arguments.folder, jobs, given_tracking(arguments.settings, earlier)

@@ -1,1 +1,0 @@
-"""The membership game: playing it, judging it and reporting it."""

@@ -1,1 +1,0 @@
-"""The property game: playing it, judging it and reporting it."""

@@ -1,0 +1,1 @@
+"""What all reports share: pages, plots, wording and the console."""

@@ -1,0 +1,32 @@
+"""HTML pages from the packaged templates. Text is escaped unless it is `Markup`."""
+
+import json
+from functools import cache, partial
+from typing import Any
+
+import jinja2
+
+from leaklab.pipeline.reporting import wording
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("leaklab.pipeline.reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["with_interval"] = wording.with_interval
+    environment.globals["achievement"] = wording.achievement
+    environment.filters["percent"] = wording.percent
+    environment.globals["headline"] = wording.headline
+    environment.globals["metric_name"] = wording.metric_name
+    environment.filters["thousands"] = "{:,}".format
+    environment.filters["json"] = partial(json.dumps, indent=2, ensure_ascii=False)
+    return environment
+
+
+def render_page(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(**values)

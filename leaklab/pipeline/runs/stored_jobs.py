@@ -1,0 +1,86 @@
+"""Finding the jobs under a folder, finished or not. It needs neither Hydra nor torch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from leaklab.files import read_json
+from leaklab.pipeline.runs.output_folder import FAILURE, RESULT, OutputFolder, folders_under
+
+GATE_STATUS = {"pass": 0, "fail": 3, "inconclusive": 4}
+State = Literal["finished", "failed", "killed", "running", "not started"]
+Scope = Literal["job", "sweep", "all"]
+"""Of the jobs under a folder: the folder's own, those of the folder's sweep, or all of them."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """
+    A job as its folder shows it.
+
+    Attributes:
+        card: The content of `job.json`: its `overrides`, `names`, `tracking` and `sweep`.
+        reason: Why it has no result. For a failed job it may quote the data.
+    """
+
+    path: Path | None
+    card: dict[str, Any]
+    state: State
+    result: dict[str, Any] | None = None
+    reason: str = ""
+
+    @property
+    def shareable_reason(self) -> str:
+        """Why it has no result, in words that the job declared free of data."""
+        if self.state != "failed":
+            return self.reason
+        return self.card.get("failure", "Its message is in the job's failure.txt.")
+
+    @property
+    def settings(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.card["overrides"].items())
+
+
+def gate_status(result: Any) -> int:
+    """A gate opens for a pass alone."""
+    return GATE_STATUS.get(result["verdict"], 4) if result["config"]["gate"] else 0
+
+
+def read_sweeps(root: Path, scope: Scope = "all") -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The folder and the plan of each sweep in the scope."""
+    for path in {"job": [], "sweep": [root], "all": folders_under(root)}[scope]:
+        if sweep := OutputFolder(path).sweep():
+            yield path, sweep
+
+
+def job_folders(root: Path, scope: Scope = "all") -> Iterator[tuple[Path, dict[str, Any]]]:
+    """The folder and the card of each job in the scope that has started."""
+    sweep = OutputFolder(root).sweep()
+    for path in [root] if scope == "job" else folders_under(root):
+        card = OutputFolder(path).card()
+        if card and (scope != "sweep" or (sweep and card["sweep"] == sweep["id"])):
+            yield path, card
+
+
+def read_job(path: Path, card: dict[str, Any]) -> Job:
+    running = OutputFolder(path).is_in_use()
+    if result := read_json(path / RESULT):
+        return Job(path, card, "finished", result)
+    if (path / FAILURE).exists():
+        return Job(path, card, "failed", reason=(path / FAILURE).read_text("utf-8").strip())
+    if running:
+        return Job(path, card, "running", reason="It is still running.")
+    return Job(path, card, "killed", reason="It was stopped before it wrote a result.")
+
+
+def read_jobs(root: Path, scope: Scope = "all") -> list[Job]:
+    """The jobs that started, then those that a sweep planned and never started."""
+    jobs = [read_job(path, card) for path, card in job_folders(root, scope)]
+    started = {(job.card["sweep"], frozenset(job.card["overrides"].items())) for job in jobs}
+    for _, sweep in read_sweeps(root, scope):
+        for overrides in sweep["jobs"]:
+            if (sweep["id"], frozenset(overrides.items())) not in started:
+                card = {"overrides": overrides, "sweep": sweep["id"]}
+                jobs.append(Job(None, card, "not started", reason="It has not started."))
+    return jobs

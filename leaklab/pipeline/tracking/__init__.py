@@ -1,0 +1,1 @@
+"""Logging finished jobs to MLflow."""
