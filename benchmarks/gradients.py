@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from processes import measure
 
-from leaklab.attacks.membership.gp_mia.features import Inspector
+from leaklab.attacks.membership.gp_mia.features import FeatureExtractor
 from leaklab.data.records import Records
 from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan
@@ -38,7 +38,7 @@ def main() -> None:
     records = Records(rows, inputs, rng.integers(30, size=len(rows)), ("",) * 30)
     (model,) = Mlp(epochs=5, device="cpu").train(records, [Plan(rows, 0)])
     start = time.perf_counter()
-    ours = Inspector(model, records).gradients.norms(records)
+    ours = FeatureExtractor(model, records).gradients.norms(records)
     middle = time.perf_counter()
     np.testing.assert_allclose(ours, by_loop(model.module, records), rtol=1e-3)
     fast, slow = middle - start, time.perf_counter() - middle

@@ -29,7 +29,7 @@ from leaklab.models.architectures.networks import Cnn, Mlp
 from leaklab.models.architectures.scikit_learn import Forest
 from leaklab.models.plan import Plan
 from leaklab.models.store.cache import Cache
-from leaklab.models.store.cached_store import CachedLab, cached_target
+from leaklab.models.store.cached_store import CachedStore, cached_target
 from leaklab.models.store.request import Request
 from leaklab.pipeline.stats.intervals import of_mean
 from leaklab.pipeline.stats.metrics import tpr_figure
@@ -52,7 +52,7 @@ def compare(case: str, data_dir: Path, seed: int, targets: int) -> None:
     kind, count, recipe, most = CASES[case]
     whole = (kind() if kind is Digits else kind(path=data_dir)).load(data_dir).records
     records = whole[stream(seed, "rows").permutation(len(whole))[: count + 1000]]
-    lab = CachedLab(Cache(Options().cache_folder))
+    lab = CachedStore(Cache(Options().cache_folder))
     truths = [stream(seed, "members", i).permutation(count) < count // 2 for i in range(targets)]
     first = derive_seed(seed, "target")
     requests = [

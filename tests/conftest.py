@@ -15,7 +15,7 @@ import torch
 from hypothesis import settings
 
 from leaklab.models.store.cache import Cache
-from leaklab.models.store.cached_store import CachedLab
+from leaklab.models.store.cached_store import CachedStore
 from leaklab.pipeline.cli.main import main
 from leaklab.pipeline.runs.stored_jobs import read_jobs
 from leaklab.pipeline.tracking.client import mlflow_environment
@@ -67,7 +67,7 @@ def isolated(tmp_path, monkeypatch, store):
 
 @pytest.fixture
 def lab(tmp_path):
-    return CachedLab(Cache(tmp_path / "cache"))
+    return CachedStore(Cache(tmp_path / "cache"))
 
 
 @dataclass

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from leaklab.data.records import Records
-from leaklab.data.user.raw_features import Original
+from leaklab.data.user.raw_features import RawFeatures
 from leaklab.settings import Settings
 
 
@@ -20,7 +20,7 @@ class Data:
         is_member: Set where the user states the membership. It covers the leading records,
             and any that follow are auxiliary.
         notes: What the reader of a result should know about the reading of the data.
-        original: A user's features before any encoding, for their own model.
+        raw_features: A user's features before any encoding, for their own model.
         encoding_notes: Notes that concern only the models which take the encoded inputs.
     """
 
@@ -28,7 +28,7 @@ class Data:
     records: Records
     is_member: np.ndarray | None = None
     notes: tuple[str, ...] = ()
-    original: Original | None = None
+    raw_features: RawFeatures | None = None
     id_column: str | None = None
     encoding_notes: tuple[str, ...] = ()
 

@@ -10,7 +10,7 @@ _KEPT = 512
 _COMPONENTS = 32
 
 
-def compact(records: Records) -> np.ndarray:
+def embed(records: Records) -> np.ndarray:
     """The inputs or, if those are wide, their leading components and spread. Then the label."""
     count, inputs, extra = len(records), records.inputs, [records.labels]
     if records.kind == "tokens":

@@ -110,7 +110,7 @@ class Records:
         ids = np.arange(inputs.shape[0])
         return replace(self, ids=ids, inputs=inputs, labels=np.zeros_like(ids), columns=None)
 
-    def twins(self) -> np.ndarray:
+    def duplicate_ids(self) -> np.ndarray:
         """A number per record, equal for records with the same input and label."""
         if self.raw is not None and not sparse.issparse(self.raw):
             rows: Any = self._raw_hashes

@@ -53,8 +53,8 @@ class Private(Wrapped):
                 "resnet18, target.norm=group."
             )
 
-    def identity(self, records: Records) -> dict[str, Any]:
-        return super().identity(records) | {"opacus": version("opacus")}
+    def fingerprint(self, records: Records) -> dict[str, Any]:
+        return super().fingerprint(records) | {"opacus": version("opacus")}
 
     def guarantee(self, records: Records, rows: int) -> Guarantee:
         batches = batch_count(rows, self.inner.batch_size)

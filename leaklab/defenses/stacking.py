@@ -43,7 +43,7 @@ class StackedModel(Model):
     combiner: Model
 
     def logits(self, inputs: Inputs) -> np.ndarray:
-        return self.combiner.logits(_opinions(self.base, self.forest, inputs))
+        return self.combiner.logits(_base_probabilities(self.base, self.forest, inputs))
 
     def to_bytes(self) -> bytes:
         parts = {name: getattr(self, name).to_bytes() for name in _COMPONENTS}
@@ -67,9 +67,9 @@ class StackedRecipe(Recipe):
     def check(self, records: Records) -> None:
         self.base.check(records)
 
-    def identity(self, records: Records) -> dict[str, Any]:
-        parts = {name: getattr(self, name).identity(records) for name in _COMPONENTS}
-        return super().identity(records) | {"settings": parts}
+    def fingerprint(self, records: Records) -> dict[str, Any]:
+        parts = {name: getattr(self, name).fingerprint(records) for name in _COMPONENTS}
+        return super().fingerprint(records) | {"settings": parts}
 
     def parts(self, plan: Plan) -> dict[str, np.ndarray]:
         return {name: third.rows for name, third in zip(_COMPONENTS, _thirds(plan), strict=True)}
@@ -83,7 +83,7 @@ class StackedRecipe(Recipe):
         models: list[Model] = []
         for base, (_, second, third) in zip(bases, thirds, strict=True):
             (forest,) = self.forest.fit(records, [second], ignore_progress)
-            opinions = _opinions(base, forest, records.inputs[third.rows])
+            opinions = _base_probabilities(base, forest, records.inputs[third.rows])
             seen = Records(third.rows, opinions, third.training_labels(records), records.classes)
             whole = Plan(np.arange(len(seen)), third.seed)
             (combiner,) = self.combiner.fit(seen, [whole], ignore_progress)
@@ -106,5 +106,5 @@ def _thirds(plan: Plan) -> list[Plan]:
     return [plan.part(np.sort(third)) for third in np.array_split(order, 3)]
 
 
-def _opinions(base: Model, forest: Model, inputs: Inputs) -> np.ndarray:
+def _base_probabilities(base: Model, forest: Model, inputs: Inputs) -> np.ndarray:
     return np.hstack([softmax(model.logits(inputs)) for model in (base, forest)])

@@ -27,10 +27,10 @@ class Wrapped(Recipe):
     def check(self, records: Records) -> None:
         self.inner.check(records)
 
-    def identity(self, records: Records) -> dict[str, Any]:
-        identity = super().identity(records)
-        identity["settings"]["inner"] = self.inner.identity(records)
-        return identity
+    def fingerprint(self, records: Records) -> dict[str, Any]:
+        fingerprint = super().fingerprint(records)
+        fingerprint["settings"]["inner"] = self.inner.fingerprint(records)
+        return fingerprint
 
     def guarantee(self, records: Records, rows: int) -> Guarantee | None:
         return self.inner.guarantee(records, rows)
@@ -38,8 +38,8 @@ class Wrapped(Recipe):
     def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
         return self.inner.divide(records, plans)
 
-    def training_bytes(self, records: Records) -> int:
-        return self.inner.training_bytes(records)
+    def memory_needed(self, records: Records) -> int:
+        return self.inner.memory_needed(records)
 
     def cheap_to_store(self, records: Records) -> bool:
         return self.inner.cheap_to_store(records)

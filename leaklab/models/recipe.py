@@ -14,7 +14,7 @@ from leaklab.errors import SettingError
 from leaklab.models.plan import Plan
 from leaklab.models.signals import Signals
 from leaklab.models.target import Access
-from leaklab.models.training.workers import Progress, Task, run_tasks
+from leaklab.models.training.workers import Progress, WorkItem, run_all
 from leaklab.settings import Settings
 from leaklab.sources import package_digest, source_digest
 
@@ -96,7 +96,7 @@ class Recipe(Settings, ABC):
         """What training on so many rows promises, if anything."""
         return None
 
-    def identity(self, records: Records) -> dict[str, Any]:
+    def fingerprint(self, records: Records) -> dict[str, Any]:
         """All that shapes a model, other than the data and the plan."""
         classes = [cls for cls in type(self).__mro__ if issubclass(cls, Recipe)]
         return {
@@ -111,7 +111,7 @@ class Recipe(Settings, ABC):
         """Like `stacks`, for plans with equal numbers of rows."""
         return [[position] for position in range(len(plans))]
 
-    def training_bytes(self, records: Records) -> int:
+    def memory_needed(self, records: Records) -> int:
         """Roughly what one worker needs beside the data: by default, a copy of that."""
         return (records.inputs.data if records.is_sparse else records.inputs).nbytes
 
@@ -142,10 +142,10 @@ class Recipe(Settings, ABC):
         self.check(records)
         stacks = self.stacks(records, plans)
         tasks = [
-            Task(partial(self.fit, records, [plans[i] for i in stack]), self.device_type)
+            WorkItem(partial(self.fit, records, [plans[i] for i in stack]), self.device_type)
             for stack in stacks
         ]
         models: dict[int, Model] = {}
-        for stack, fitted in zip(stacks, run_tasks(tasks), strict=True):
+        for stack, fitted in zip(stacks, run_all(tasks), strict=True):
             models.update(zip(stack, fitted, strict=True))
         return [models[position] for position in range(len(plans))]

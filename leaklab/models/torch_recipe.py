@@ -39,7 +39,7 @@ _MAX_STORED_PARAMETERS = 8 << 20
 
 
 @dataclass(frozen=True)
-class Layout:
+class StackLayout:
     """
     Attributes:
         slotted: Whether a model always takes place `seed % width` of a full stack. Rounding
@@ -69,7 +69,7 @@ class TorchRecipe(Recipe):
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
         """A fresh module from inputs of `shape` to logits, drawn from torch's global generator."""
 
-    def pieces(self, records: Records) -> int:
+    def micro_batches(self, records: Records) -> int:
         """In how many pieces a batch's gradient is summed. Only rounding may depend on it."""
         return 1
 
@@ -105,32 +105,34 @@ class TorchRecipe(Recipe):
             mean = fitted.mean if isinstance(fitted, Vocabulary) else np.zeros(1, np.float32)
             return with_sparse_input(self.build(mean.shape, len(records.classes)), mean)
 
-    def identity(self, records: Records) -> dict[str, Any]:
+    def fingerprint(self, records: Records) -> dict[str, Any]:
         module = self.start(records, 0)
         classes: set[Any] = {type(part) for part in module.modules()}
         own = [cls for cls in classes if not cls.__module__.startswith("torch.")]
-        identity = super().identity(records)
-        del identity["settings"]["device"]
-        return identity | {
+        fingerprint = super().fingerprint(records)
+        del fingerprint["settings"]["device"]
+        return fingerprint | {
             "module": [repr(module), *sorted(map(source_digest, own))],
             "start": digest(*(value.numpy() for value in module.state_dict().values())),
             "torch": torch.__version__,
             "lightning": pl.__version__,
         }
 
-    def layout(self, records: Records) -> Layout:
+    def layout(self, records: Records) -> StackLayout:
         """Follows from the recipe, the shape of the data and the hardware alone."""
         if records.is_sparse or records.kind == "tokens" or self.takes_raw:
-            return Layout(SingleStack, 1, slotted=False)
+            return StackLayout(SingleStack, 1, slotted=False)
         module = self.start(records, 0)
         batch = torch.zeros(2, *records.shape)
         on_cpu = self.device_type == "cpu"
         width = self.stack_size or self._fitting_width(module, batch)
         if DenseStack.accepts(module):
-            return Layout(DenseStack, width, slotted=not on_cpu)
+            return StackLayout(DenseStack, width, slotted=not on_cpu)
         if width > 1 and MappedStack.accepts(module.train(), batch):
-            return Layout(MappedStack, self.stack_size or min(width, 4 if on_cpu else 32), True)
-        return Layout(SingleStack, 1, slotted=False)
+            return StackLayout(
+                MappedStack, self.stack_size or min(width, 4 if on_cpu else 32), True
+            )
+        return StackLayout(SingleStack, 1, slotted=False)
 
     def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
         layout = self.layout(records)
@@ -150,7 +152,7 @@ class TorchRecipe(Recipe):
     def build_for_counting(self, records: Records) -> nn.Module:
         return self.start(records, 0)
 
-    def training_bytes(self, records: Records) -> int:
+    def memory_needed(self, records: Records) -> int:
         """Weights, gradients and two moments, and the copy that is stacked."""
         return 20 * self.size(records) * (self.stack_size or 1)
 
@@ -164,7 +166,7 @@ class TorchRecipe(Recipe):
         self, records: Records, plan: Plan, progress: Progress, training: TrainingFactory
     ) -> list[TorchModel]:
         """Train one module as it is, by another rule."""
-        return self._fit(records, [plan], progress, Layout(SingleStack, 1, False), training)
+        return self._fit(records, [plan], progress, StackLayout(SingleStack, 1, False), training)
 
     def untrained(self, records: Records, plan: Plan) -> TorchModel:
         fitted = fit_preprocessing(records, plan.rows)
@@ -176,7 +178,7 @@ class TorchRecipe(Recipe):
         records: Records,
         plans: Sequence[Plan],
         progress: Progress,
-        layout: Layout,
+        layout: StackLayout,
         make_training: TrainingFactory,
     ) -> list[TorchModel]:
         places = [plan.seed % layout.width if layout.slotted else i for i, plan in enumerate(plans)]
@@ -198,7 +200,7 @@ class TorchRecipe(Recipe):
                 self.optimizer,
                 progress,
                 self.precision == "bfloat16",
-                self.pieces(records),
+                self.micro_batches(records),
             )
             losses = train_stack(training, filled, self.epochs)
         if not all(parameter.isfinite().all() for parameter in stack.parameters()):

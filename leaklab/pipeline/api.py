@@ -13,16 +13,16 @@ import pandas as pd
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from leaklab.data.user.dataset import LiveTable
+from leaklab.data.user.dataset import InMemoryTable
 from leaklab.errors import LeaklabError, SettingError
-from leaklab.models.external.model_file import LiveModel
+from leaklab.models.external.model_file import InMemoryModel
 from leaklab.pipeline.audits.base import Outcome
 from leaklab.pipeline.cli.arguments import explain, settings_given
 from leaklab.pipeline.config.builder import compose, read_options, resolve
 from leaklab.pipeline.job import Job, write_files
 from leaklab.pipeline.reporting import console
 from leaklab.pipeline.runs.output_folder import JOB, REPORT, File, OutputFolder
-from leaklab.pipeline.tracking.client import remembered, upload
+from leaklab.pipeline.tracking.client import serialise_tracking, upload
 from leaklab.settings import listed
 
 _GIVEN_AS_ARGUMENTS = ("dataset.path", "dataset.label", "dataset.member", "target.path")
@@ -119,8 +119,8 @@ def audit(
     table["id"] = values["dataset"]["id"] if id is None else id
     own = {"model": model, "train_function": train_function or values["target"]["train_function"]}
     live = {
-        "dataset": _only_fields(LiveTable, values["dataset"] | table),
-        "target": _only_fields(LiveModel, values["target"] | own),
+        "dataset": _only_fields(InMemoryTable, values["dataset"] | table),
+        "target": _only_fields(InMemoryModel, values["target"] | own),
     }
     names = {"dataset": "table", "target": type(model).__name__}
     names["defense"] = ",".join(values["defense"]) or "none"
@@ -140,9 +140,9 @@ def _run_in(folder: OutputFolder, job: Job) -> Report:
     with folder.held():
         folder.retire_results()
         result, outcome = job.prepare().run()
-        card: dict[str, Any] = {"sweep": None, "names": job.names, "overrides": job.overrides}
-        card |= {"started": job.started, "tracking": remembered(tracking)}
-        folder.write(File.of_json(JOB, card))
+        metadata: dict[str, Any] = {"sweep": None, "names": job.names, "overrides": job.overrides}
+        metadata |= {"started": job.started, "tracking": serialise_tracking(tracking)}
+        folder.write(File.of_json(JOB, metadata))
         write_files(result, outcome, folder)
         upload(tracking, folder.path, "job")
     return Report(result, outcome)

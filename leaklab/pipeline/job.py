@@ -24,16 +24,16 @@ from leaklab.data.splits.worlds import Property
 from leaklab.defenses.defense import Defense
 from leaklab.errors import SettingError
 from leaklab.hashing import digest
-from leaklab.models.external.base import Supplied
+from leaklab.models.external.base import ExternalSource
 from leaklab.models.recipe import Recipe
 from leaklab.models.store.cache import Cache
-from leaklab.models.store.cached_store import CachedLab
-from leaklab.pipeline.audits.base import Match, Outcome
-from leaklab.pipeline.audits.membership.audit import MembershipGame
+from leaklab.models.store.cached_store import CachedStore
+from leaklab.pipeline.audits.base import Outcome, PreparedAudit
+from leaklab.pipeline.audits.membership.audit import MembershipAudit
 from leaklab.pipeline.audits.membership.prepared import Rules
 from leaklab.pipeline.audits.membership.verdict.groups import ReportSettings
 from leaklab.pipeline.audits.membership.verdict.policy import Policy
-from leaklab.pipeline.audits.property.audit import GameSettings, PropertyGame
+from leaklab.pipeline.audits.property.audit import GameSettings, PropertyAudit
 from leaklab.pipeline.config.builder import GROUPS, MEMBERSHIP_GROUPS, PROPERTY_GROUPS, Builder
 from leaklab.pipeline.runs.output_folder import RESULT, STAGES, File, OutputFolder
 from leaklab.pipeline.tracking.models import load_mlflow_model
@@ -72,15 +72,15 @@ class Job:
         dataset = builder.build(Dataset, values["dataset"], "dataset")
         game = self._game(builder, values)
         builder.finish()
-        lab = CachedLab(Cache(options.cache_folder))
-        match = game.prepare(dataset, options.data_folder, lab)
+        store = CachedStore(Cache(options.cache_folder))
+        match = game.prepare(dataset, options.data_folder, store)
         code = [package_digest(), _versions(), *map(source_digest, builder.classes)]
-        return Prepared(self, match, lab, match.inputs and digest(match.inputs, code))
+        return Prepared(self, match, store, match.inputs and digest(match.inputs, code))
 
-    def _game(self, builder: Builder, values: Mapping[str, Any]) -> MembershipGame | PropertyGame:
+    def _game(self, builder: Builder, values: Mapping[str, Any]) -> MembershipAudit | PropertyAudit:
         attacks: Any = builder.build_each(Settings, values.get("adversary", {}), "adversary")
         target: Any = builder.build(Settings, values["target"], "target")
-        if not isinstance(target, Recipe | Supplied | None):
+        if not isinstance(target, Recipe | ExternalSource | None):
             raise SettingError("target._target_ must be a subclass of Recipe or of Supplied.")
         common: dict[str, Any] = {
             "attacks": attacks,
@@ -94,7 +94,7 @@ class Job:
             raise SettingError("gate=true needs a membership audit with a policy. Unset gate.")
         if not for_property:
             policy = builder.build(Policy, values["policy"], "policy") if values["policy"] else None
-            return MembershipGame(
+            return MembershipAudit(
                 target=target,  # type: ignore[arg-type]
                 splitter=builder.build(Splitter, values["split"], "split"),
                 shift=builder.build(Shift, values["shift"], "shift"),
@@ -103,10 +103,10 @@ class Job:
                 load_mlflow=partial(load_mlflow_model, self.options.tracking),
                 **common,
             )
-        if isinstance(target, Supplied):
+        if isinstance(target, ExternalSource):
             raise SettingError("The property game trains its own targets. Use target=snap_2nn.")
         given = {key: value for key, value in values["property"].items() if value is not None}
-        return PropertyGame(
+        return PropertyAudit(
             recipe=target,  # type: ignore[arg-type]
             property=builder.build(Property, given, "property"),
             poison=builder.build(PoisonSettings, values["poison"], "poison"),
@@ -135,8 +135,8 @@ class Prepared:
     """With the same `inputs` and config, a job would give the same result again."""
 
     job: Job
-    match: Match
-    lab: CachedLab
+    match: PreparedAudit
+    store: CachedStore
     inputs: str | None
 
     def run(self) -> tuple[dict[str, Any], Outcome]:
@@ -145,7 +145,7 @@ class Prepared:
             "format": RESULT_FORMAT,
             "id": uuid.uuid4().hex,
             "verdict": None,
-            "models_trained": len(self.lab.trained),
+            "models_trained": len(self.store.trained),
             **outcome.figures,
             "names": {**job.names, "adversary": ",".join(outcome.figures["attacks"])},
             "config": job.config,
@@ -158,7 +158,7 @@ class Prepared:
             "started": job.started,
             "seconds": time.time() - job.started,
         }
-        if not self.lab.reuses_all:
+        if not self.store.reuses_all:
             result["data"]["notes"].append(_UNCACHED)
         for name, figures in result["attacks"].items():
             facts = result["names"] | result["overrides"] | {"adversary": name}

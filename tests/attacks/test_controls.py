@@ -16,8 +16,8 @@ from leaklab.attacks.membership.view import AttackerView
 from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan
 from leaklab.models.store.cache import Cache
-from leaklab.models.store.cached_store import CachedLab
-from leaklab.pipeline.audits.membership.evaluator import Examiner
+from leaklab.models.store.cached_store import CachedStore
+from leaklab.pipeline.audits.membership.evaluator import Evaluator
 from leaklab.pipeline.config.builder import Builder
 from tests.helpers import ROOT, noise
 
@@ -63,7 +63,7 @@ def setting(tmp_path_factory):
     memoriser, stranger = recipe.train(
         records, [Plan(np.flatnonzero(is_member), 1), Plan(np.arange(4 * SIDE, 5 * SIDE), 2)]
     )
-    lab = CachedLab(Cache(tmp_path_factory.mktemp("cache")))
+    lab = CachedStore(Cache(tmp_path_factory.mktemp("cache")))
     view = AttackerView(
         memoriser, records[: 4 * SIDE], 2 * SIDE, SIDE, recipe, lab, ShadowSettings(count=8), 0
     )
@@ -91,8 +91,8 @@ def test_config_files_show_every_option_with_its_default(name):
 
 def figures(name, view, is_member):
     """AUC and balanced accuracy, in standard errors of an AUC above chance."""
-    examiner = Examiner(is_member, np.ones_like(is_member), cross_fit=False, seed=0)
-    scores, rows = examiner.run(build(name), view)
+    evaluator = Evaluator(is_member, np.ones_like(is_member), cross_fit=False, seed=0)
+    scores, rows = evaluator.run(build(name), view)
     assert scores.values.dtype == np.float64
     truth, side = is_member[rows], len(rows) / 2
     found = (

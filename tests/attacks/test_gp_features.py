@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from leaklab.attacks.membership.gp_mia import ntk
 from leaklab.attacks.membership.gp_mia.classifier import GpClassifier, probit_probability
-from leaklab.attacks.membership.gp_mia.features import Inspector
+from leaklab.attacks.membership.gp_mia.features import FeatureExtractor
 from leaklab.data.records import Records
 from leaklab.models.architectures.gpt2 import Gpt2
 from leaklab.models.architectures.networks import Cnn, Mlp, MlpRegressor
@@ -95,12 +95,12 @@ def test_features_match_a_plain_loop_and_leave_the_model_alone(recipe, records, 
     torch.manual_seed(0)
     model = recipe.untrained(records, PLAN) if recipe else TorchModel(Skipping(), None, "cpu")
     before, (norms, tangents) = model.to_bytes(), by_loop(model.module, records, last_only)
-    inspector = Inspector(model, records, scope, memory=30_000)
-    table = inspector.own_features(records, model.query(records), ["common", "gradient"])
+    extractor = FeatureExtractor(model, records, scope, memory=30_000)
+    table = extractor.own_features(records, model.query(records), ["common", "gradient"])
     names = ["parameter_sensitivity", "input_sensitivity", "loss_gradient", "perturbation"]
     np.testing.assert_allclose(table[names], norms, rtol=2e-4)
 
-    found = inspector.ntk_features(records[:4], records[4:])
+    found = extractor.ntk_features(records[:4], records[4:])
     reference, own = tangents[4:], tangents[:4]
     lengths = np.linalg.norm(tangents, axis=1)
     similarity = own @ reference.T / np.outer(lengths[:4], lengths[4:])
@@ -121,14 +121,16 @@ def test_the_closed_forms_of_a_linear_model():
     error = model.query(VECTORS).probabilities - np.eye(3)[VECTORS.labels]
     weight = model.module[-1].weight.norm().item()
     expected = [3**0.5 * length, weight + 0 * length, np.linalg.norm(error, axis=1) * length]
-    np.testing.assert_allclose(Inspector(model, VECTORS).gradients.norms(VECTORS).T, expected, 1e-5)
+    np.testing.assert_allclose(
+        FeatureExtractor(model, VECTORS).gradients.norms(VECTORS).T, expected, 1e-5
+    )
 
 
 def test_a_confident_record_keeps_its_gradient():
     model = Mlp(hidden=()).untrained(VECTORS, PLAN)
     model.module[-1].bias.data[0] = 60
     sure = replace(VECTORS, labels=np.zeros(12, int))
-    of_loss = Inspector(model, sure).gradients.norms(sure)[:, 2]
+    of_loss = FeatureExtractor(model, sure).gradients.norms(sure)[:, 2]
     assert ((of_loss > 1e-30) & (of_loss < 1e-20)).all()
 
 

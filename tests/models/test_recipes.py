@@ -13,7 +13,7 @@ from leaklab.models.training.preprocessing import (
     fit_preprocessing,
     preprocess,
 )
-from leaklab.models.training.workers import Task, cores, run_tasks
+from leaklab.models.training.workers import WorkItem, cores, run_all
 from tests.helpers import noise
 
 RECIPES = [Mlp(epochs=30, lr=0.01), Cnn(epochs=30, filters=4), Logistic(), Forest(trees=20)]
@@ -62,6 +62,6 @@ def test_sigterm_during_training_is_a_failure():
 
 @pytest.mark.skipif(cores() < 2, reason="needs two cores")
 def test_tasks_use_several_processes_and_a_killed_one_is_reported():
-    assert os.getpid() not in run_tasks([Task(lambda _: os.getpid())] * 2)
+    assert os.getpid() not in run_all([WorkItem(lambda _: os.getpid())] * 2)
     with pytest.raises(TrainingError, match="killed"):
-        run_tasks([Task(lambda _: os._exit(9))] * 2)
+        run_all([WorkItem(lambda _: os._exit(9))] * 2)

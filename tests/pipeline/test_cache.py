@@ -10,7 +10,7 @@ import pytest
 from leaklab.errors import InputError
 from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan
-from leaklab.models.store.cached_store import CachedLab
+from leaklab.models.store.cached_store import CachedStore
 from leaklab.models.store.request import Request
 from tests.helpers import QUICK, noise, people
 
@@ -76,13 +76,13 @@ def test_a_users_source_code_is_in_the_key(lab, tmp_path, monkeypatch):
         )
         layers = importlib.reload(importlib.import_module("own_layers"))
         monkeypatch.setattr(Mlp, "build", lambda _, shape, n, net=layers.Net: net(shape[0], n))
-        keys.update(CachedLab(lab.cache).keys(REQUEST))
+        keys.update(CachedStore(lab.cache).keys(REQUEST))
     assert len(keys) == 2
 
 
 def test_new_queries_use_the_stored_model_and_damage_is_repaired(lab):
     expected = lab.signals(REQUEST).logits
-    later = CachedLab(lab.cache)
+    later = CachedStore(lab.cache)
     fewer = later.signals(replace(REQUEST, queries=RECORDS[:100])).logits
     np.testing.assert_allclose(fewer, expected[:, :100], atol=1e-6)
     assert not later.trained

@@ -46,7 +46,7 @@ def test_a_stray_quote_is_refused_with_its_line(later):
 def test_quoted_cells_may_hold_lines_separators_and_quotes():
     data = load(with_notes({3: '"one, two\nthree ""4"""', 5: ' "five, six"', 7: '5" nail'}))
     assert len(data.records) == 200
-    notes = data.original.table()["note"].tolist()
+    notes = data.raw_features.table()["note"].tolist()
     assert notes[1:6:2] == ['one, two\nthree "4"', "five, six", '5" nail']
 
 
@@ -82,7 +82,7 @@ def test_missing_categories_are_those_that_pandas_finds():
     expected = pd.read_csv("people.csv")["city"]
     assert data.records.columns["city"].isna().tolist() == expected.isna().tolist()
     assert data.records.columns["city"].nunique() == expected.nunique() == 4
-    assert data.original.table()["city"].fillna("").tolist() == expected.fillna("").tolist()
+    assert data.raw_features.table()["city"].fillna("").tolist() == expected.fillna("").tolist()
 
 
 @pytest.mark.parametrize("mark", [".", r"\N"])
@@ -181,11 +181,11 @@ def test_a_file_that_cannot_fit_in_memory_is_refused_unread(monkeypatch, name):
     table.to_parquet(name) if "parquet" in name else table.to_csv(name, index=False)
     monkeypatch.setattr(capacity, "WORTH_CHECKING", 0)
     monkeypatch.setattr(memory, "memory_limit", lambda: 540 << 20)
-    assert len(sheets.read_sheet(Path(name), "income", ["city"]).table) == 20_000
+    assert len(sheets.read_table(Path(name), "income", ["city"]).table) == 20_000
     monkeypatch.delattr(sheets, "read_delimited")
     monkeypatch.delattr(pd, "read_parquet")
     with pytest.raises(InputError, match=f"Reading {name} needs about 0.6 GB"):
-        sheets.read_sheet(Path(name), "income")
+        sheets.read_table(Path(name), "income")
 
 
 @given(
@@ -198,4 +198,4 @@ def test_any_text_that_pandas_writes_is_read_back(tmp_path_factory, cells, separ
     path = tmp_path_factory.mktemp("table") / "a.csv"
     table = pd.DataFrame({"label": np.arange(len(cells)) % 2, "note": cells, "size": 1})
     table.to_csv(path, sep=separator, index=False)
-    assert sheets.read_sheet(path, "label").table["note"].tolist() == cells
+    assert sheets.read_table(path, "label").table["note"].tolist() == cells

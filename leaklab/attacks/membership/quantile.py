@@ -8,7 +8,7 @@ from pydantic import Field
 from leaklab.attacks.membership.attack import Disclosure, MembershipAttack, Scores
 from leaklab.attacks.membership.shadows import finite
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.data.embedding import compact
+from leaklab.data.embedding import embed
 from leaklab.errors import UnmetNeedError
 from leaklab.models.target import Access
 from leaklab.models.training.workers import one_thread
@@ -39,7 +39,7 @@ class Quantile(MembershipAttack):
 
     def score(self, view: AttackerView) -> Scores:
         features, signal = view.remembered(
-            self, lambda: (compact(view.queries), finite(view.answers.margin))
+            self, lambda: (embed(view.queries), finite(view.answers.margin))
         )
         count = view.candidate_count
         known = (

@@ -16,7 +16,7 @@ from leaklab.hashing import derive_seed, stream
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Recipe
 from leaklab.models.signals import Signals
-from leaklab.models.store.request import Lab, Request
+from leaklab.models.store.request import ModelStore, Request
 from leaklab.models.target import Target
 
 MAX_POPULATION = 10_000
@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
-class Known:
+class DeclaredMembers:
     """Candidates whose membership is declared to the attack."""
 
     rows: np.ndarray
@@ -51,13 +51,13 @@ class AttackerView:
     candidate_count: int
     training_size: int
     recipe: Recipe
-    lab: Lab
+    store: ModelStore
     shadows: ShadowSettings
     seed: int
     population: int = MAX_POPULATION
     defend: Callable[[Recipe], Recipe] = lambda recipe: recipe
     load: Callable[[Dataset], Data] = lambda dataset: dataset.load(Path())
-    known: Known | None = None
+    known: DeclaredMembers | None = None
     grouping: np.ndarray | None = None
     memo: dict[Any, Any] = field(default_factory=dict)
 
@@ -103,6 +103,11 @@ class AttackerView:
             self.memo[place] = compute()
         return self.memo[place]
 
+    @property
+    def lab(self) -> ModelStore:
+        """The model store, by the name that the manual gives it."""
+        return self.store
+
     def generator(self, *purpose: str | int) -> np.random.Generator:
         return stream(self.seed, "attacker", *purpose)
 
@@ -115,7 +120,7 @@ class AttackerView:
         return Request(self.recipe, self.records, plans, self.queries)
 
     def calibration(self, count: int | None = None) -> Calibration:
-        signals = self.lab.signals(self.calibration_request(count))
+        signals = self.store.signals(self.calibration_request(count))
         return Calibration(signals, self._masks(count), self.block)
 
     def disjoint_request(self, index: int = 0, recipe: Recipe | None = None) -> Request:

@@ -36,8 +36,8 @@ class Mahloujifar(PropertyAttack):
             poison = group.poison(len(poison.rows))
         candidates = view.fresh[~np.isin(view.fresh, poison.rows)][:_CANDIDATES]
         ensemble = view.both_worlds(NO_POISON, candidates, self.ensemble // 2)
-        view.lab.run(ensemble)
-        votes = np.concatenate([view.lab.signals(request).predictions for request in ensemble])
+        view.store.run(ensemble)
+        votes = np.concatenate([view.store.signals(request).predictions for request in ensemble])
         unsure = candidates[np.argsort(np.abs(1 - 2 * votes.mean(axis=0)), kind="stable")]
         count = view.allowed(self.queries)
         queries = np.concatenate([np.unique(poison.rows)[: count // 2], unsure])[:count]
@@ -46,7 +46,7 @@ class Mahloujifar(PropertyAttack):
         )
 
     def guesser(self, view: PropertyView, campaign: Campaign) -> Guesser:
-        labels = np.concatenate([view.lab.signals(r).predictions for r in campaign.shadows])
+        labels = np.concatenate([view.store.signals(r).predictions for r in campaign.shadows])
         search = GridSearchCV(
             LogisticRegression(max_iter=300),
             {"C": [0.003, 0.03, 0.3, 3.0]},

@@ -37,7 +37,7 @@ class Snap(PropertyAttack):
 
     def guesser(self, view: PropertyView, campaign: Campaign) -> Guesser:
         group = campaign.group
-        worlds = [group.signals(view.lab.signals(request)) for request in campaign.shadows[:2]]
+        worlds = [group.signals(view.store.signals(request)) for request in campaign.shadows[:2]]
         cut, upper, chosen = self._threshold(worlds, campaign.poison)
 
         def guess(answers: Signals) -> float:

@@ -47,7 +47,7 @@ class SnapCalibrated(PropertyAttack):
             own, controls = map(_level, np.split(campaign.group.signals(answers), 2, axis=-1))
             return own - self.control_weight * controls
 
-        means = [float(statistic(view.lab.signals(r)).mean()) for r in campaign.shadows[:2]]
+        means = [float(statistic(view.store.signals(r)).mean()) for r in campaign.shadows[:2]]
         cut, upper = sum(means) / 2, campaign.poison.upper_world(means)
         rate = len(campaign.poison.rows) / view.size
         return Guesser(

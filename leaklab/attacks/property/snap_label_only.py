@@ -52,7 +52,7 @@ class SnapLabelOnly(PropertyAttack):
         def flipped(answers: Signals) -> float:
             return float((answers.predictions == campaign.poison.label).mean())
 
-        worlds = [flipped(view.lab.signals(request)) for request in campaign.shadows] or [1, 0]
+        worlds = [flipped(view.store.signals(request)) for request in campaign.shadows] or [1, 0]
         cut, upper = sum(worlds) / 2, campaign.poison.upper_world(worlds)
         rate = len(campaign.poison.rows) / view.size
         return Guesser(

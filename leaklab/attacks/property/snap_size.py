@@ -37,7 +37,7 @@ class SnapSize(PropertyAttack):
             for _ in range(self.halvings):
                 share = (low + high) / 2
                 request = view.shadows_at(share, campaign.poison, campaign.queries, self.shadows)
-                too_small = np.median(group.signals(view.lab.signals(request))) > own
+                too_small = np.median(group.signals(view.store.signals(request))) > own
                 low, high = (share, high) if too_small else (low, share)
             return (low + high) / 2
 

@@ -16,7 +16,7 @@ from leaklab.hashing import derive_seed, stream
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Recipe
 from leaklab.models.signals import LOG_FLOOR, Signals
-from leaklab.models.store.request import Lab, Request
+from leaklab.models.store.request import ModelStore, Request
 from leaklab.settings import Settings
 
 MAX_REPEATS = 20
@@ -118,8 +118,13 @@ class PropertyView:
     shadows: int
     budget: int | None
     recipe: Recipe
-    lab: Lab
+    store: ModelStore
     seed: int
+
+    @property
+    def lab(self) -> ModelStore:
+        """The model store, by the name that the manual gives it."""
+        return self.store
 
     def generator(self, *purpose: str | int) -> np.random.Generator:
         return stream(self.seed, "attacker", *purpose)
@@ -170,7 +175,7 @@ class PropertyView:
         return replace(request, recipe=self.recipe.trained)
 
     def clean_signals(self, group: Subgroup) -> np.ndarray:
-        return group.signals(self.lab.signals(self.clean_request(group)))
+        return group.signals(self.store.signals(self.clean_request(group)))
 
     @cached_property
     def _narrower(self) -> tuple[str, np.ndarray] | None:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from leaklab.data.encoding import census_records
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
 
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases/adult/"
@@ -17,7 +17,7 @@ _COLUMNS = [
 ]
 
 
-class Adult(Published):
+class Adult(DownloadableDataset):
     """Both official files, without `fnlwgt` and `education`; `?` is a category. 91 features."""
 
     folder = "adult"

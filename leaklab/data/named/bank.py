@@ -7,11 +7,11 @@ import pandas as pd
 
 from leaklab.data.encoding import census_records
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
 
 
-class Bank(Published):
+class Bank(DownloadableDataset):
     folder = "bank_marketing"
     sources = (
         Source(

@@ -13,7 +13,7 @@ from leaklab.data.conditions import find_column
 from leaklab.data.encoding import MAX_VALUES
 from leaklab.data.images import image_records
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
 from leaklab.errors import SettingError
 
@@ -28,7 +28,7 @@ class _Licensed(Source):
         )
 
 
-class CelebA(Published):
+class CelebA(DownloadableDataset):
     """A fixed random sample of `rows` faces, cut square and scaled to `size` pixels."""
 
     label: str = "Smiling"

@@ -12,7 +12,7 @@ import pandas as pd
 
 from leaklab.data.encoding import census_records
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
 from leaklab.files import write_atomically
 
@@ -58,7 +58,7 @@ class ArchivedFile(Source):
                     write_atomically(path, gzip.compress(file.read(), compresslevel=1))
 
 
-class Census(Published):
+class Census(DownloadableDataset):
     """Both official files, without the survey weight. `?` and `NA` are categories."""
 
     folder = "census_income"

@@ -14,7 +14,7 @@ import pandas as pd
 
 from leaklab.data.images import image_records
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
 from leaklab.errors import SettingError
 
@@ -26,7 +26,7 @@ def _source(name: str, md5: str) -> tuple[Source]:
     return (Source(_HOME + name, f"md5:{md5}", name),)
 
 
-class _Cifar(Published):
+class _Cifar(DownloadableDataset):
     """A subset is an npz file of `x_train`, `y_train`, `x_test`, `y_test` and `class_names`."""
 
     prefix: ClassVar[str]

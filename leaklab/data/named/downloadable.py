@@ -24,7 +24,7 @@ _MALFORMED = (
 )
 
 
-class Published(Dataset):
+class DownloadableDataset(Dataset):
     """
     `path` names a local copy or subset: its one file, its folder, or a folder laid out like
     `data_dir`. Archives are read in memory and never unpacked.
@@ -66,7 +66,7 @@ class Published(Dataset):
 
 
 @lru_cache(maxsize=2)
-def _read_once(dataset: Published, stamps: tuple[tuple[Path, int, int], ...]) -> Data:
+def _read_once(dataset: DownloadableDataset, stamps: tuple[tuple[Path, int, int], ...]) -> Data:
     """The jobs of a sweep share the parsed data while its files are unchanged."""
     files = [file for file, _, _ in stamps]
     whole = dataset.path is None or all(map(Source.matches, dataset.sources, files))

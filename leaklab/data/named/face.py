@@ -9,7 +9,7 @@ from PIL import Image
 
 from leaklab.data.images import image_records
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
 
 _MORE_THAN = 40
@@ -17,7 +17,7 @@ _FACE_BOX = (78, 70, 172, 195)
 _SIZE = (47, 62)
 
 
-class Face(Published):
+class Face(DownloadableDataset):
     """Grey, cropped to the face and halved to 62×47, as scikit-learn's reader does."""
 
     folder = "lfw"

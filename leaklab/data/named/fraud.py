@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
 
 COLUMNS = ["Time", *(f"V{number}" for number in range(1, 29)), "Amount", "Class"]
 
 
-class Fraud(Published):
+class Fraud(DownloadableDataset):
     """OpenML's ARFF file, or a CSV file with the same columns. `Time` is not a feature."""
 
     folder = "creditcard"

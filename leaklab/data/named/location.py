@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
 
 
@@ -20,7 +20,7 @@ def read_binary_table(archive: Path, member: str) -> Records:
     return Records(np.arange(len(table)), inputs, labels, tuple(map(str, classes)))
 
 
-class Location(Published):
+class Location(DownloadableDataset):
     folder = "location"
     sources = (
         Source(

@@ -7,7 +7,7 @@ import numpy as np
 
 from leaklab.data.images import image_records
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
 
 _MD5 = {
@@ -18,7 +18,7 @@ _MD5 = {
 }
 
 
-class Mnist(Published):
+class Mnist(DownloadableDataset):
     folder = "mnist"
     sources = tuple(
         Source(f"https://ossci-datasets.s3.amazonaws.com/mnist/{name}", f"md5:{md5}", name)

@@ -9,11 +9,11 @@ from sklearn.datasets import _twenty_newsgroups as newsgroups
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
 
 
-class News(Published):
+class News(DownloadableDataset):
     """Training and test posts together, without headers, footers and quotes."""
 
     folder = "20newsgroups"

@@ -10,7 +10,7 @@ from sklearn.cluster import KMeans
 
 from leaklab.data.dataset import Data, Dataset
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.named.location import read_binary_table
 from leaklab.data.records import Records
 from leaklab.errors import SettingError
@@ -18,7 +18,7 @@ from leaklab.errors import SettingError
 _PUBLISHED_CLASSES = 100
 
 
-class Purchase(Published):
+class Purchase(DownloadableDataset):
     """With 100 classes the labels are the publisher's. Other counts are clustered here."""
 
     classes: int = Field(100, ge=2, le=1000)

@@ -8,11 +8,11 @@ from scipy.io.matlab import MatReadError
 
 from leaklab.data.images import image_records
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
 
 
-class Svhn(Published):
+class Svhn(DownloadableDataset):
     folder = "svhn"
     sources = (
         Source(

@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import Field
 
 from leaklab.data.named.download import Source
-from leaklab.data.named.downloadable import Published
+from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
 from leaklab.data.text import numbered_words
 
@@ -16,7 +16,7 @@ _HOME = (
 )
 
 
-class WikiText(Published):
+class WikiText(DownloadableDataset):
     """
     A fixed random sample of the blocks of the validation and test splits. They do not overlap.
 

@@ -27,8 +27,11 @@ class Split:
 
     def duplicated(self) -> np.ndarray:
         """Marks candidates whose input and label occur among both members and non-members."""
-        twins = self.records[: len(self.is_member)].twins()
-        return np.isin(twins, np.intersect1d(twins[self.is_member], twins[~self.is_member]))
+        duplicate_ids = self.records[: len(self.is_member)].duplicate_ids()
+        return np.isin(
+            duplicate_ids,
+            np.intersect1d(duplicate_ids[self.is_member], duplicate_ids[~self.is_member]),
+        )
 
 
 class Splitter(Settings):

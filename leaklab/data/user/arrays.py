@@ -9,11 +9,11 @@ from scipy import sparse
 from leaklab.data.encoding import LARGEST
 from leaklab.data.images import image_records
 from leaklab.data.records import Records
-from leaklab.data.user.tables import Sheet
+from leaklab.data.user.tables import Table
 from leaklab.errors import SettingError
 
 
-def joined_arrays(sheets: Sequence[Sheet], spare_columns: Sequence[str]) -> Any:
+def joined_arrays(sheets: Sequence[Table], spare_columns: Sequence[str]) -> Any:
     """The inputs of all sheets, with the type and the sparsity of the first."""
     path, first = sheets[0].path, sheets[0].array
     if spare_columns:

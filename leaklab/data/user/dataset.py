@@ -16,16 +16,16 @@ from leaklab.data.spellings import TEXT
 from leaklab.data.user.arrays import array_records, joined_arrays
 from leaklab.data.user.cells import Conventions, TypedTable, type_columns
 from leaklab.data.user.dates import DateOrder
-from leaklab.data.user.raw_features import Original
+from leaklab.data.user.raw_features import RawFeatures
 from leaklab.data.user.roles import read_ids, read_labels, read_members
-from leaklab.data.user.tables import Sheet, read_sheet
+from leaklab.data.user.tables import Table, read_table
 from leaklab.errors import SettingError, data_error
 from leaklab.settings import Settings, listed
 
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
-class Layout(Settings):
+class TableSettings(Settings):
     """Every column is a feature, except `label`, `member`, `id` and those in `drop`."""
 
     label: str | None = None
@@ -39,11 +39,11 @@ class Layout(Settings):
     decimal: Literal["point", "comma"] | None = None
     dates: DateOrder | None = None
 
-    def read_file(self, path: Path) -> Sheet:
+    def read_file(self, path: Path) -> Table:
         unencoded = filter(None, (self.label, self.id, self.text, *self.drop))
-        return read_sheet(path.expanduser(), self.label or self.text or "", list(unencoded))
+        return read_table(path.expanduser(), self.label or self.text or "", list(unencoded))
 
-    def read(self, main: Sheet) -> Data:
+    def read(self, main: Table) -> Data:
         """`main` holds the candidates. Any auxiliary rows follow them."""
         features = self._feature_names(main)
         sheets = [main, *([self.read_file(self.aux_path)] if self.aux_path else [])]
@@ -53,11 +53,11 @@ class Layout(Settings):
         is_member = None if self.member is None else read_members(member)
         if main.array is not None:
             self._refuse_column_settings("an array of inputs")
-            original = Original(joined_arrays(sheets, features))
-            records = array_records(original.cells, ids, labels, classes)
+            raw_features = RawFeatures(joined_arrays(sheets, features))
+            records = array_records(raw_features.cells, ids, labels, classes)
         elif self.text:
             self._refuse_column_settings("dataset.text")
-            records, original = self._text_records(sheets, features, ids, labels, classes)
+            records, raw_features = self._text_records(sheets, features, ids, labels, classes)
         else:
             assert labels is not None
             cells = self._joined(sheets, features)
@@ -73,11 +73,13 @@ class Layout(Settings):
                 blocks=encoded.blocks,
             )
             row_names = main.table[main.row_names] if main.row_names and not self.aux_path else None
-            original = Original(cells, typed if main.separator else None, row_names)
-            return Data(main.path.name, records, is_member, notes, original, self.id, encoded.notes)
-        return Data(main.path.name, records, is_member, notes, original, self.id)
+            raw_features = RawFeatures(cells, typed if main.separator else None, row_names)
+            return Data(
+                main.path.name, records, is_member, notes, raw_features, self.id, encoded.notes
+            )
+        return Data(main.path.name, records, is_member, notes, raw_features, self.id)
 
-    def _feature_names(self, sheet: Sheet) -> list[str]:
+    def _feature_names(self, sheet: Table) -> list[str]:
         if not (self.label or self.text):
             raise SettingError("A required setting is missing. Add dataset.label=… to the command.")
         if self.aux_path and not self.member:
@@ -105,7 +107,7 @@ class Layout(Settings):
             raise SettingError(f"{sheet.path} has no column left to learn from. Add features.")
         return features
 
-    def _labels(self, sheets: list[Sheet]) -> tuple[Any, tuple[str, ...]]:
+    def _labels(self, sheets: list[Table]) -> tuple[Any, tuple[str, ...]]:
         if self.label is None:
             return None, ()
         columns = [sheet.column(self.label, "dataset.label") for sheet in sheets]
@@ -113,7 +115,7 @@ class Layout(Settings):
         exact = is_typed or columns[0].name in self._categorical(sheets[0])
         return read_labels(pd.concat(columns) if columns[1:] else columns[0], exact)
 
-    def _ids(self, sheets: list[Sheet]) -> tuple[np.ndarray, tuple[str, ...]]:
+    def _ids(self, sheets: list[Table]) -> tuple[np.ndarray, tuple[str, ...]]:
         """Without an id column a frame's rows go by its index, and a text file's by position."""
         main, positions = sheets[0], np.arange(sum(len(sheet.table) for sheet in sheets))
         index = main.table.index
@@ -127,7 +129,7 @@ class Layout(Settings):
         note = "The table's index repeats, and so do the ids. scores.csv is in the table's order."
         return np.concatenate([own, positions[len(own) :]]), (note,) if repeats else ()
 
-    def _joined(self, sheets: list[Sheet], features: list[str]) -> pd.DataFrame:
+    def _joined(self, sheets: list[Table], features: list[str]) -> pd.DataFrame:
         """The features of all sheets. Auxiliary rows take the types of the candidates."""
         main, *others = sheets
         cells = main.table[features]
@@ -136,14 +138,14 @@ class Layout(Settings):
             if main.separator:
                 cells, extra = cells.astype(TEXT), extra.astype(TEXT)
             elif other.separator:
-                extra = Original(extra, self._typed(extra, other)).table()
+                extra = RawFeatures(extra, self._typed(extra, other)).table()
             kinds = [name for name in cells if isinstance(cells[name].dtype, pd.CategoricalDtype)]
             cells = pd.concat([cells, extra]).astype(
                 {name: _with_categories_of(cells[name], extra[name]) for name in kinds}
             )
         return cells
 
-    def _typed(self, cells: pd.DataFrame, sheet: Sheet) -> TypedTable:
+    def _typed(self, cells: pd.DataFrame, sheet: Table) -> TypedTable:
         marks: dict[str | None, Any] = {"point": ".", "comma": ",", None: None}
         conventions = Conventions(sheet.separator, marks[self.decimal], self.dates)
         typed = type_columns(cells, conventions, self._categorical(sheet))
@@ -156,17 +158,17 @@ class Layout(Settings):
                 )
         return typed
 
-    def _categorical(self, sheet: Sheet) -> set[str]:
+    def _categorical(self, sheet: Table) -> set[str]:
         return {sheet.column(name, "dataset.categorical").name for name in self.categorical}
 
     def _text_records(
         self,
-        sheets: list[Sheet],
+        sheets: list[Table],
         features: list[str],
         ids: np.ndarray,
         labels: np.ndarray | None,
         classes: tuple[str, ...],
-    ) -> tuple[Records, Original]:
+    ) -> tuple[Records, RawFeatures]:
         """The other columns are no features, but `report.by` can name them."""
         from leaklab.data.text import text_records
 
@@ -174,8 +176,8 @@ class Layout(Settings):
         name = sheets[0].column(str(self.text), "dataset.text").name
         texts = cells[name].astype("string").fillna("")
         records = text_records(ids, texts, labels, classes)
-        original = Original(texts.astype(object).to_frame(), is_free_text=True)
-        return replace(records, columns=cells.drop(columns=name)), original
+        raw_features = RawFeatures(texts.astype(object).to_frame(), is_free_text=True)
+        return replace(records, columns=cells.drop(columns=name)), raw_features
 
     def _refuse_column_settings(self, inputs: str) -> None:
         codes = [name for name in self.categorical if name != self.label]
@@ -185,7 +187,7 @@ class Layout(Settings):
                 raise SettingError(f"dataset.{name} has no use with {inputs}. Unset it.")
 
 
-class UserFile(Layout, Dataset):
+class UserFile(TableSettings, Dataset):
     """A CSV, Parquet or npz file."""
 
     path: Path
@@ -194,7 +196,7 @@ class UserFile(Layout, Dataset):
         return self.read(self.read_file(self.path))
 
 
-class LiveTable(Layout, Dataset):
+class InMemoryTable(TableSettings, Dataset):
     """A frame or an array. `label`, `member` and `id` are each a name, or one value per row."""
 
     data: Any = Field(exclude=True)
@@ -216,7 +218,7 @@ class LiveTable(Layout, Dataset):
         names = {role: self._as_column(role, table) for role in ("label", "member", "id")}
         if not (names["label"] or self.text):
             raise SettingError("Give the label: a column's name, or one value per row.")
-        return self.model_copy(update=names).read(Sheet(Path("the data"), table, array))
+        return self.model_copy(update=names).read(Table(Path("the data"), table, array))
 
     def _as_column(self, role: str, table: pd.DataFrame) -> str | None:
         """The name of the role's column, which is added to the table if it was given by value."""

@@ -14,7 +14,7 @@ from leaklab.errors import data_error
 
 
 @dataclass(frozen=True, eq=False)
-class Original:
+class RawFeatures:
     """
     The features before any encoding.
 

@@ -19,7 +19,7 @@ from leaklab.memory import require_memory
 
 
 @dataclass
-class Sheet:
+class Table:
     """
     One table, as its source gives it.
 
@@ -58,7 +58,7 @@ class Sheet:
         return self.table.index.get_level_values(found).to_series(self.table.index)
 
 
-def read_sheet(path: Path, known_column: str, unencoded: Collection[str] = ()) -> Sheet:
+def read_table(path: Path, known_column: str, unencoded: Collection[str] = ()) -> Table:
     """
     Read a file whose header holds `known_column`.
 
@@ -80,7 +80,7 @@ def read_sheet(path: Path, known_column: str, unencoded: Collection[str] = ()) -
         ) from error
 
 
-def _read_text(path: Path, known_column: str, unencoded: Collection[str]) -> Sheet:
+def _read_text(path: Path, known_column: str, unencoded: Collection[str]) -> Table:
     head, size = read_head(path), path.stat().st_size
     if (header := find_header(head, known_column)) is None:
         raise _no_table(path)
@@ -96,7 +96,7 @@ def _read_text(path: Path, known_column: str, unencoded: Collection[str]) -> She
     first = table.columns[0]
     is_unnamed = first not in map(str.strip, header.cells) or first == "Unnamed: 0"
     row_names = first if is_unnamed and _names_the_rows(table.iloc[:, 0]) else None
-    return Sheet(path, table, separator=header.separator, row_names=row_names)
+    return Table(path, table, separator=header.separator, row_names=row_names)
 
 
 def _names_the_rows(column: pd.Series) -> bool:
@@ -110,7 +110,7 @@ def _names_the_rows(column: pd.Series) -> bool:
     return len(spellings.written) == len(column) and not has_fractions
 
 
-def _read_parquet(path: Path, unencoded: Collection[str]) -> Sheet:
+def _read_parquet(path: Path, unencoded: Collection[str]) -> Table:
     from pyarrow.parquet import ParquetFile
 
     with ParquetFile(path) as file:
@@ -121,7 +121,7 @@ def _read_parquet(path: Path, unencoded: Collection[str]) -> Sheet:
             sample = sample.reindex(columns=batch.schema.names).map(str, na_action="ignore")
             capacity.check_room(path, _blanked(sample, unencoded), file.metadata.num_rows, unpacked)
             break
-    return Sheet(path, pd.read_parquet(path))
+    return Table(path, pd.read_parquet(path))
 
 
 def _blanked(sample: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
@@ -130,7 +130,7 @@ def _blanked(sample: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
     return sample.where(np.tile(is_kept, (len(sample), 1)))
 
 
-def _read_npz(path: Path) -> Sheet:
+def _read_npz(path: Path) -> Table:
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         assert archive.zip
         unpacked = sum(entry.file_size for entry in archive.zip.infolist())
@@ -145,7 +145,7 @@ def _read_npz(path: Path) -> Sheet:
             f"{path} holds {shapes}. Save arrays of one length: at most one numeric array of "
             "inputs, and one-dimensional arrays for the label, member and id."
         )
-    return Sheet(path, pd.DataFrame(columns), inputs[0] if inputs else None)
+    return Table(path, pd.DataFrame(columns), inputs[0] if inputs else None)
 
 
 def _no_table(path: Path) -> SettingError:

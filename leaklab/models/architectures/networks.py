@@ -54,7 +54,7 @@ class Network(TorchRecipe):
                 (nn.init.zeros_ if name.endswith("bias") else nn.init.xavier_uniform_)(parameter)
         return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def pieces(self, records: Records) -> int:
+    def micro_batches(self, records: Records) -> int:
         """Keeps the first convolution's output in the processor's cache."""
         drops = self.input_dropout or self.hidden_dropout
         if drops or self.device_type != "cpu" or not self.convolves(records.shape):

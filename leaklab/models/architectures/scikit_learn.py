@@ -56,8 +56,8 @@ class SklearnRecipe(Recipe):
     def build(self, seed: int, rows: int) -> Any:
         """An unfitted classifier with `predict_proba`, for so many training rows."""
 
-    def identity(self, records: Records) -> dict[str, Any]:
-        return super().identity(records) | {"scikit-learn": sklearn.__version__}
+    def fingerprint(self, records: Records) -> dict[str, Any]:
+        return super().fingerprint(records) | {"scikit-learn": sklearn.__version__}
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[Model]:
         return [self._fit_one(records, plan) for plan in plans]

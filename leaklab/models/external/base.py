@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, PositiveInt
 
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
-from leaklab.data.user.raw_features import Original
+from leaklab.data.user.raw_features import RawFeatures
 from leaklab.errors import InputError, LeaklabError
 from leaklab.models.recipe import Recipe
 from leaklab.settings import Choice, Settings, listed
@@ -21,7 +21,7 @@ Output = Literal["auto", "logits", "probabilities", "percentages", "labels"]
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class RawOutput:
     """One row or value per record, as the model gave it. `names` are its columns' classes."""
 
     values: np.ndarray
@@ -30,7 +30,7 @@ class Answer:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class OutputMapping:
     """
     How a model's answers map to the data's classes.
 
@@ -52,13 +52,13 @@ STAND_IN = (
 
 
 @dataclass(frozen=True, eq=False)
-class Adapter:
+class ExternalModel:
     """
     One way to ask any of users' models, and what is known of its training.
 
     Attributes:
         records: The data, with whatever form of it the model takes.
-        identity: A digest of the model, or None if it can change unseen.
+        fingerprint: A digest of the model, or None if it can change unseen.
         recipe: Makes the shadows' recipe, where the model tells enough for one.
         unknown_recipe: Why the shadows are not trained as the model was, and what would help.
             None if they are.
@@ -71,14 +71,14 @@ class Adapter:
     """
 
     records: Records
-    ask: Callable[[Records], Answer]
-    identity: str | None
-    recipe: Callable[[Reading], Recipe] | None = None
+    predict: Callable[[Records], RawOutput]
+    fingerprint: str | None
+    recipe: Callable[[OutputMapping], Recipe] | None = None
     unknown_recipe: str | None = STAND_IN
     limits: Sequence[str] = ()
     reach: Literal["free", "paid", "candidates"] = "free"
-    peek: Callable[[Records], Answer] | None = None
-    network: Callable[[Reading], Any] | None = None
+    peek: Callable[[Records], RawOutput] | None = None
+    network: Callable[[OutputMapping], Any] | None = None
     training_size: int = 0
     anatomy: Mapping[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -92,7 +92,7 @@ class Services:
     load_mlflow: Callable[[str], Any]
 
 
-class Supplied(Settings, ABC):
+class ExternalSource(Settings, ABC):
     """
     Attributes:
         classes: The class of each output, where the model does not name them.
@@ -108,7 +108,7 @@ class Supplied(Settings, ABC):
     stand_in: Annotated[Recipe | None, Choice("target", Recipe)] = None
 
     @abstractmethod
-    def connect(self, data: Data, services: Services) -> Adapter: ...
+    def connect(self, data: Data, services: Services) -> ExternalModel: ...
 
 
 def library_of(thing: Any) -> str:
@@ -117,12 +117,12 @@ def library_of(thing: Any) -> str:
     return next((name for name in names if name in ("xgboost", "lightgbm", "sklearn")), "")
 
 
-def original_of(data: Data) -> Original:
-    return data.original or Original(data.records.inputs)
+def raw_features_of(data: Data) -> RawFeatures:
+    return data.raw_features or RawFeatures(data.records.inputs)
 
 
 @contextmanager
-def blamed(doing: str, cure: str) -> Iterator[None]:
+def wrap_user_errors(doing: str, cure: str) -> Iterator[None]:
     """Turn whatever a user's model raises into one message. Its own words stay private."""
     try:
         yield

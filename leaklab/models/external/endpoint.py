@@ -22,14 +22,20 @@ from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.errors import InputError, SettingError
 from leaklab.hashing import digest
-from leaklab.models.external.base import Adapter, Answer, Services, Supplied, original_of
+from leaklab.models.external.base import (
+    ExternalModel,
+    ExternalSource,
+    RawOutput,
+    Services,
+    raw_features_of,
+)
 from leaklab.models.external.saved_answers import SavedAnswers
 
 _LONGEST_WAIT = 300
 _REPLY_KEYS = ("probabilities", "predictions", "outputs", "scores")
 
 
-class Endpoint(Supplied):
+class Endpoint(ExternalSource):
     """
     Attributes:
         protocol: `mlflow` posts `dataframe_split`, and `json` posts `instances`.
@@ -47,9 +53,9 @@ class Endpoint(Supplied):
     version: str | None = None
     token_env: str = Field("LEAKLAB_TOKEN", pattern=r"^[A-Za-z_]\w*$")
 
-    def connect(self, data: Data, services: Services) -> Adapter:
-        session, original = self._session(), original_of(data)
-        raw = original.natural()
+    def connect(self, data: Data, services: Services) -> ExternalModel:
+        session, raw_features = self._session(), raw_features_of(data)
+        raw = raw_features.natural()
         columns = list(raw) if isinstance(raw, pd.DataFrame) else None
         key = digest(self.url, self.protocol, self.version, columns)
         saved = SavedAnswers(
@@ -59,15 +65,15 @@ class Endpoint(Supplied):
             self.budget,
         )
 
-        def ask(records: Records, first_only: bool = False) -> Answer:
+        def predict(records: Records, first_only: bool = False) -> RawOutput:
             return _answer(saved.answers(_json_rows(records.raw), first_only))
 
-        return Adapter(
+        return ExternalModel(
             replace(data.records, raw=raw),
-            ask,
-            identity=None,
+            predict,
+            fingerprint=None,
             reach="paid",
-            peek=partial(ask, first_only=True),
+            peek=partial(predict, first_only=True),
             notes=saved.notes,
         )
 
@@ -166,15 +172,15 @@ def _json_rows(raw: Any) -> list[Any]:
     return cells.tolist()
 
 
-def _answer(answers: list[Any]) -> Answer:
+def _answer(answers: list[Any]) -> RawOutput:
     try:
         if isinstance(answers[0], dict):
             for key in _REPLY_KEYS:
                 if isinstance(answers[0].get(key), list | dict):
                     return _answer([answer[key] for answer in answers])
             table = pd.DataFrame(answers)
-            return Answer(table.to_numpy(), list(table) if table.shape[1] > 1 else None)
-        return Answer(np.array(answers))
+            return RawOutput(table.to_numpy(), list(table) if table.shape[1] > 1 else None)
+        return RawOutput(np.array(answers))
     except (ValueError, TypeError, AttributeError, KeyError) as error:
         raise SettingError(
             "The answers differ in form from row to row. Check the server."

@@ -14,7 +14,14 @@ from leaklab.data.records import PADDING, Records
 from leaklab.errors import SettingError
 from leaklab.extras import require
 from leaklab.models.architectures.gpt2 import BlockScorer
-from leaklab.models.external.base import Adapter, Answer, Services, Supplied, blamed, original_of
+from leaklab.models.external.base import (
+    ExternalModel,
+    ExternalSource,
+    RawOutput,
+    Services,
+    raw_features_of,
+    wrap_user_errors,
+)
 from leaklab.models.torch_recipe import Device, resolved
 
 _NO_SHADOWS = (
@@ -23,7 +30,7 @@ _NO_SHADOWS = (
 )
 
 
-class HuggingFace(Supplied):
+class HuggingFace(ExternalSource):
     """
     Data with a label makes it a classifier, and data without one a language model.
 
@@ -39,14 +46,14 @@ class HuggingFace(Supplied):
     batch_size: PositiveInt = 16
     device: Device = "auto"
 
-    def connect(self, data: Data, services: Services) -> Adapter:
+    def connect(self, data: Data, services: Services) -> ExternalModel:
         generates = data.records.kind == "tokens"
         if generates and (self.classes or self.output != "auto"):
             raise SettingError("A language model has no target.classes and no target.output.")
-        if not original_of(data).is_free_text:
+        if not raw_features_of(data).is_free_text:
             raise SettingError("target=huggingface reads a column of text. Set dataset.text.")
         tokenizer, model = self._load(generates)
-        texts = original_of(data).cells.iloc[:, 0].fillna("").astype(str).to_numpy(object)
+        texts = raw_features_of(data).cells.iloc[:, 0].fillna("").astype(str).to_numpy(object)
         limit = min(self.max_length, getattr(model.config, "max_position_embeddings", 1 << 30))
 
         @torch.no_grad()
@@ -61,8 +68,8 @@ class HuggingFace(Supplied):
             filled = tokens.where(real, model.config.pad_token_id or 0)
             return model(input_ids=filled, attention_mask=real.long()).logits.double().cpu().numpy()
 
-        def ask(records: Records) -> Answer:
-            with blamed("The model rejects the text", "Check target.max_length."):
+        def predict(records: Records) -> RawOutput:
+            with wrap_user_errors("The model rejects the text", "Check target.max_length."):
                 rows = tokenizer(list(records.raw), truncation=True, max_length=limit)["input_ids"]
                 # A classifier with no padding token takes one text at a time.
                 size = self.batch_size if generates or model.config.pad_token_id is not None else 1
@@ -71,10 +78,12 @@ class HuggingFace(Supplied):
                 parts = [run([rows[i] for i in b]) for b in tqdm(batches, "Querying", delay=2)]
             names = [label for _, label in sorted(model.config.id2label.items())]
             values = np.concatenate(parts)[np.argsort(by_length)]
-            return Answer(values, names if names[1:] else None, "logits")
+            return RawOutput(values, names if names[1:] else None, "logits")
 
         records = replace(data.records, raw=texts)
-        return Adapter(records, ask, identity=None, unknown_recipe=_NO_SHADOWS, reach="paid")
+        return ExternalModel(
+            records, predict, fingerprint=None, unknown_recipe=_NO_SHADOWS, reach="paid"
+        )
 
     def _load(self, generates: bool) -> tuple[Any, Any]:
         transformers = require("transformers", "target=huggingface", extra="text")
@@ -86,7 +95,7 @@ class HuggingFace(Supplied):
             "Check target.name. A model that needs its own code is never loaded, and pickled "
             "weights need target.trusted=true."
         )
-        with blamed(f"Cannot load {self.name}", cure):
+        with wrap_user_errors(f"Cannot load {self.name}", cure):
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, **common)
             model, report = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(
                 name,

@@ -19,10 +19,17 @@ from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.errors import SettingError
 from leaklab.files import require_file
-from leaklab.models.external.base import Adapter, Answer, Services, Supplied, blamed, original_of
+from leaklab.models.external.base import (
+    ExternalModel,
+    ExternalSource,
+    RawOutput,
+    Services,
+    raw_features_of,
+    wrap_user_errors,
+)
 from leaklab.models.external.estimators.estimator import adapt_estimator
 from leaklab.models.external.onnx_model import adapt_onnx
-from leaklab.models.external.torch_module import Training, adapt_network
+from leaklab.models.external.torch_module import TrainingSettings, adapt_network
 from leaklab.models.torch_recipe import Device
 from leaklab.sources import allow_imports_from, import_named, source_digest
 
@@ -42,14 +49,14 @@ compiled code follows the positions that they store, unchecked.
 """
 
 
-class OwnModel(Supplied):
+class OwnModel(ExternalSource):
     """
     Attributes:
         training: For a torch module, the settings that it was trained with.
         train_function: Or the function that trained it, `train(module, inputs, labels)`.
     """
 
-    training: Training | None = None
+    training: TrainingSettings | None = None
     train_function: Any = None
     device: Device = "auto"
 
@@ -74,7 +81,9 @@ class OwnModel(Supplied):
             if getattr(self, name, None) is not None:
                 raise SettingError(f"target.{name} has no use with {model}. Unset it.")
 
-    def adapt(self, model: Any, data: Data, make: Any = None, arguments: Any = None) -> Adapter:
+    def adapt(
+        self, model: Any, data: Data, make: Any = None, arguments: Any = None
+    ) -> ExternalModel:
         if isinstance(model, nn.Module):
             function = self.train_function
             if isinstance(function, str):
@@ -83,27 +92,27 @@ class OwnModel(Supplied):
         self.refuse_settings(_FOR_TORCH, "a model that is not a torch module")
         if hasattr(model, "fit") and hasattr(model, "predict"):
             return adapt_estimator(model, data)
-        if not callable(predict := getattr(model, "predict", model)):
+        if not callable(function := getattr(model, "predict", model)):
             raise SettingError(
                 f"A {type(model).__name__} is not a model. Give a fitted scikit-learn classifier "
                 "or pipeline, a torch module, or a function from rows to answers."
             )
-        raw = original_of(data).natural()
+        raw = raw_features_of(data).natural()
 
-        def ask(records: Records) -> Answer:
+        def predict(records: Records) -> RawOutput:
             cure = "Check that the table has the columns that the model was trained on."
-            with blamed("The model rejects the table", cure):
-                values = predict(records.raw.copy())
+            with wrap_user_errors("The model rejects the table", cure):
+                values = function(records.raw.copy())
             wide = isinstance(values, pd.DataFrame) and values.shape[1] > 1
-            return Answer(np.asarray(values), list(values) if wide else None)
+            return RawOutput(np.asarray(values), list(values) if wide else None)
 
-        return Adapter(replace(data.records, raw=raw), ask, None)
+        return ExternalModel(replace(data.records, raw=raw), predict, None)
 
 
-class LiveModel(OwnModel):
+class InMemoryModel(OwnModel):
     model: Any = Field(exclude=True)
 
-    def connect(self, data: Data, services: Services) -> Adapter:
+    def connect(self, data: Data, services: Services) -> ExternalModel:
         return self.adapt(self.model, data)
 
 
@@ -120,7 +129,7 @@ class ModelFile(OwnModel):
     module: str | None = None
     arguments: dict[str, Any] | None = None
 
-    def connect(self, data: Data, services: Services) -> Adapter:
+    def connect(self, data: Data, services: Services) -> ExternalModel:
         path = Path(self.path).expanduser()
         if self.path.startswith(("runs:/", "models:/")) or (path / "MLmodel").is_file():
             self._need_trust("an MLflow model")
@@ -133,7 +142,7 @@ class ModelFile(OwnModel):
         cure = (
             "Check that it is whole, and that its libraries and your own modules can be imported."
         )
-        with blamed(f"Cannot load {path}", cure):
+        with wrap_user_errors(f"Cannot load {path}", cure):
             loaded = self._load(path)
         if isinstance(loaded, Mapping) and path.suffix.lower() not in _PICKLES:
             return self._from_state(loaded, data)
@@ -173,7 +182,7 @@ class ModelFile(OwnModel):
             ".safetensors."
         )
 
-    def _from_state(self, saved: Mapping[str, Any], data: Data) -> Adapter:
+    def _from_state(self, saved: Mapping[str, Any], data: Data) -> ExternalModel:
         if self.module is None:
             raise SettingError(
                 f"{self.path} holds only weights. Name their class: target.module=…."
@@ -193,7 +202,7 @@ class ModelFile(OwnModel):
         def make() -> nn.Module:
             return kind(**arguments).double() if is_double else kind(**arguments)
 
-        with blamed(f"The weights do not fit {self.module}", "Check target.arguments."):
+        with wrap_user_errors(f"The weights do not fit {self.module}", "Check target.arguments."):
             module = make()
             # A wrapper, such as a LightningModule, puts its attribute's name before each key.
             first = next(iter(module.state_dict()))

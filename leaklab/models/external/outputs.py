@@ -9,21 +9,21 @@ from scipy.optimize import linear_sum_assignment
 
 from leaklab.data.user.roles import class_positions
 from leaklab.errors import InputError, SettingError, data_error
-from leaklab.models.external.base import Answer, Output, Reading
+from leaklab.models.external.base import Output, OutputMapping, RawOutput
 
 _SLACK = 1e-4
 _SUM_SLACK = 0.05
 _BETTER_ORDER = 0.1
 
 
-def read(
-    answer: Answer, classes: tuple[str, ...], order: Sequence[str] | None, output: Output
-) -> Reading:
+def infer_mapping(
+    answer: RawOutput, classes: tuple[str, ...], order: Sequence[str] | None, output: Output
+) -> OutputMapping:
     """Unnamed outputs follow `order`, or else the sorted classes, as scikit-learn numbers them."""
     output = answer.output if output == "auto" else output
     output = _recognised(answer.values, classes) if output == "auto" else output
     if output == "labels":
-        return Reading(output, _label_columns(answer, classes, order), classes)
+        return OutputMapping(output, _label_columns(answer, classes, order), classes)
     width = max(2, answer.values.reshape(len(answer.values), -1).shape[1])
     names = answer.names if order is None else order
     if order is None and (names is None or _numbers_the_classes(names, classes)):
@@ -42,19 +42,19 @@ def read(
         )
     extra = tuple(str(name) for name, column in zip(names, columns, strict=True) if column < 0)
     columns[columns < 0] = len(classes) + np.arange(len(extra))
-    return Reading(output, columns, classes + extra)
+    return OutputMapping(output, columns, classes + extra)
 
 
-def to_logits(answer: Answer, reading: Reading) -> np.ndarray:
+def to_logits(answer: RawOutput, mapping: OutputMapping) -> np.ndarray:
     """A class that the model lacks has probability zero."""
     count = len(answer.values)
-    logits = np.full((count, len(reading.classes)), -np.inf)
-    if reading.output == "labels":
+    logits = np.full((count, len(mapping.classes)), -np.inf)
+    if mapping.output == "labels":
         codes, said = pd.factorize(answer.values.ravel())
         places = (
-            reading.columns[said.astype(int)]
-            if len(reading.columns)
-            else class_positions(said, reading.classes)
+            mapping.columns[said.astype(int)]
+            if len(mapping.columns)
+            else class_positions(said, mapping.classes)
         )
         if (places < 0).any() or (codes < 0).any():
             raise SettingError(
@@ -64,9 +64,9 @@ def to_logits(answer: Answer, reading: Reading) -> np.ndarray:
         return logits
     values = answer.values.reshape(count, -1).astype(np.float64)
     single = values.shape[1] == 1
-    if reading.output == "percentages":
+    if mapping.output == "percentages":
         values /= 100
-    if reading.output == "logits":
+    if mapping.output == "logits":
         if single:
             is_certain = np.isposinf(values)
             values = np.hstack([np.where(is_certain, -np.inf, 0), np.where(is_certain, 0, values)])
@@ -83,33 +83,33 @@ def to_logits(answer: Answer, reading: Reading) -> np.ndarray:
             f"The model gives no finite answer for {(~np.isfinite(values.max(axis=1))).sum():,} "
             "rows. Look for missing or extreme values in them."
         )
-    logits[:, reading.columns] = values
+    logits[:, mapping.columns] = values
     return logits
 
 
-def check_outputs(member_labels: np.ndarray, reading: Reading) -> None:
+def check_outputs(member_labels: np.ndarray, mapping: OutputMapping) -> None:
     """A model has an output for every class that it was trained on."""
-    lacking = np.setdiff1d(member_labels, reading.columns)
-    if reading.output != "labels" and len(lacking):
+    lacking = np.setdiff1d(member_labels, mapping.columns)
+    if mapping.output != "labels" and len(lacking):
         count = np.isin(member_labels, lacking).sum()
         raise data_error(
-            f"The model has no output for the class '{reading.classes[lacking[0]]}'.",
+            f"The model has no output for the class '{mapping.classes[lacking[0]]}'.",
             f"{count:,} of the rows marked as its training rows have a class that the model "
             "lacks. Check the member column, and spell the labels as they were in training.",
         )
 
 
-def check_order(logits: np.ndarray, labels: np.ndarray, reading: Reading) -> None:
+def check_order(logits: np.ndarray, labels: np.ndarray, mapping: OutputMapping) -> None:
     """On members. With its classes mixed up, the leakiest model would look safe."""
-    size = len(reading.classes)
+    size = len(mapping.classes)
     confusion = np.bincount(logits.argmax(axis=1) * size + labels, minlength=size**2).reshape(
         size, -1
     )
     said, meant = linear_sum_assignment(confusion + 0.5 * np.eye(size), maximize=True)
     now, best = np.trace(confusion) / len(labels), confusion[said, meant].sum() / len(labels)
     if best > max(0.5, now + _BETTER_ORDER + 2 / len(labels) ** 0.5):
-        columns = reading.columns if len(reading.columns) else np.arange(size)
-        order = ",".join(f'"{reading.classes[meant[column]]}"' for column in columns)
+        columns = mapping.columns if len(mapping.columns) else np.arange(size)
+        order = ",".join(f'"{mapping.classes[meant[column]]}"' for column in columns)
         raise InputError(
             f"The model is right on {now:.0%} of its members, but would be on {best:.0%} if its "
             f"classes were in another order. If they are, add 'target.classes=[{order}]'. "
@@ -152,7 +152,7 @@ def _recognised(values: np.ndarray, classes: tuple[str, ...]) -> Output:
 
 
 def _label_columns(
-    answer: Answer, classes: tuple[str, ...], order: Sequence[str] | None
+    answer: RawOutput, classes: tuple[str, ...], order: Sequence[str] | None
 ) -> np.ndarray:
     """Empty where the labels are names, and otherwise the class of each number."""
     said = pd.unique(answer.values.ravel())

@@ -10,34 +10,34 @@ from leaklab.data.records import Records
 from leaklab.data.spellings import Spellings
 from leaklab.data.user.cells import Conventions, type_columns
 from leaklab.data.user.roles import class_positions, read_ids
-from leaklab.data.user.tables import Sheet, read_sheet
+from leaklab.data.user.tables import Table, read_table
 from leaklab.errors import SettingError, data_error
 from leaklab.hashing import digest
-from leaklab.models.external.base import Adapter, Answer, Services, Supplied
+from leaklab.models.external.base import ExternalModel, ExternalSource, RawOutput, Services
 
 
-class Predictions(Supplied):
+class Predictions(ExternalSource):
     """The id column, then one column per class, headed by its name. Two classes need only one."""
 
     path: Path
 
-    def connect(self, data: Data, services: Services) -> Adapter:
+    def connect(self, data: Data, services: Services) -> ExternalModel:
         assert data.is_member is not None
         if data.id_column is None:
             raise SettingError("target=predictions joins its rows by id. Set dataset.id.")
-        sheet = read_sheet(self.path.expanduser(), data.id_column)
+        sheet = read_table(self.path.expanduser(), data.id_column)
         wanted = pd.Index(data.records.ids[: len(data.is_member)]).astype(str)
         ids = self._id_column(sheet, data.id_column, wanted)
         others = sheet.table.drop(columns=[ids.name, sheet.row_names], errors="ignore")
         values, names = self._columns(_as_numbers(others, sheet), data.records.classes)
         values = values[self._rows(pd.Index(read_ids(ids)), wanted)]
 
-        def ask(records: Records) -> Answer:
-            return Answer(values[wanted.get_indexer(records.ids.astype(str))], names)
+        def predict(records: Records) -> RawOutput:
+            return RawOutput(values[wanted.get_indexer(records.ids.astype(str))], names)
 
-        return Adapter(data.records, ask, digest(values, names), reach="candidates")
+        return ExternalModel(data.records, predict, digest(values, names), reach="candidates")
 
-    def _id_column(self, sheet: Sheet, name: str, wanted: pd.Index) -> pd.Series:
+    def _id_column(self, sheet: Table, name: str, wanted: pd.Index) -> pd.Series:
         """The column named like the table's, or else the index or the first column."""
         if sheet.find(name) is not None:
             return sheet.column(name, "dataset.id")
@@ -98,7 +98,7 @@ class Predictions(Supplied):
         return rows
 
 
-def _as_numbers(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
+def _as_numbers(table: pd.DataFrame, sheet: Table) -> pd.DataFrame:
     """The typed columns. No prediction has a thousands mark, and a percent sign divides by 100."""
     table = table.rename(columns=str)
     texts = {name: Spellings.of(table[name]).tidy for name in table.select_dtypes(exclude="number")}

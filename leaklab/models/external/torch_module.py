@@ -15,7 +15,13 @@ from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.errors import SettingError
 from leaklab.hashing import derive_seed, digest, seeded_globals
-from leaklab.models.external.base import Adapter, Answer, Reading, blamed, original_of
+from leaklab.models.external.base import (
+    ExternalModel,
+    OutputMapping,
+    RawOutput,
+    raw_features_of,
+    wrap_user_errors,
+)
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Recipe
 from leaklab.models.torch_model import TorchModel
@@ -34,7 +40,7 @@ _NO_TRAINING = (
 )
 
 
-class Training(Settings):
+class TrainingSettings(Settings):
     """How the model was trained, with cross-entropy. A guess would weaken the audit unseen."""
 
     epochs: PositiveInt
@@ -56,12 +62,12 @@ class AsLogits(nn.Module):
 
     order: Tensor
 
-    def __init__(self, module: nn.Module, reading: Reading) -> None:
+    def __init__(self, module: nn.Module, mapping: OutputMapping) -> None:
         super().__init__()
-        self.module, self.probabilities = module, reading.output != "logits"
-        self.scale = 100 if reading.output == "percentages" else 1
-        order = np.full(len(reading.classes), len(reading.columns))
-        order[reading.columns] = np.arange(len(reading.columns))
+        self.module, self.probabilities = module, mapping.output != "logits"
+        self.scale = 100 if mapping.output == "percentages" else 1
+        order = np.full(len(mapping.classes), len(mapping.columns))
+        order[mapping.columns] = np.arange(len(mapping.columns))
         self.register_buffer("order", torch.from_numpy(order))
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -74,9 +80,9 @@ class AsLogits(nn.Module):
 
 class UserNetwork(TorchRecipe):
     make: Any = Field(exclude=True)
-    reading: Any = Field(exclude=True)
+    mapping: Any = Field(exclude=True)
     arguments: str
-    rule: Literal["adam", "adamw", "sgd"] = "adam"
+    optimizer_name: Literal["adam", "adamw", "sgd"] = "adam"
     momentum: float = 0.0
     input_type: str = "float32"
 
@@ -85,14 +91,14 @@ class UserNetwork(TorchRecipe):
         return self.input_type != "float32"
 
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
-        return AsLogits(self.make(), self.reading)
+        return AsLogits(self.make(), self.mapping)
 
     def optimizer(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
-        if self.rule == "sgd":
+        if self.optimizer_name == "sgd":
             return torch.optim.SGD(
                 parameters, self.lr, self.momentum, weight_decay=self.weight_decay
             )
-        kind = torch.optim.AdamW if self.rule == "adamw" else torch.optim.Adam
+        kind = torch.optim.AdamW if self.optimizer_name == "adamw" else torch.optim.Adam
         return kind(parameters, self.lr, weight_decay=self.weight_decay, fused=True)
 
 
@@ -100,8 +106,8 @@ class UserFunction(UserNetwork):
     function: Any = Field(exclude=True)
     code: str
 
-    def training_bytes(self, records: Records) -> int:
-        return super().training_bytes(records) + records.inputs.nbytes
+    def memory_needed(self, records: Records) -> int:
+        return super().memory_needed(records) + records.inputs.nbytes
 
     def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
         return [[position] for position in range(len(plans))]
@@ -110,12 +116,14 @@ class UserFunction(UserNetwork):
         (plan,) = plans
         wrapped: Any = self.start(records, plan.seed)
         outputs = wrapped.order[plan.training_labels(records)]
-        known = outputs < len(self.reading.columns)
+        known = outputs < len(self.mapping.columns)
         seed = derive_seed(plan.seed, "global")
         with (
             seeded(seed, self.device_type),
             seeded_globals(seed),
-            blamed("The training function fails", "It is called as train(module, inputs, labels)."),
+            wrap_user_errors(
+                "The training function fails", "It is called as train(module, inputs, labels)."
+            ),
         ):
             array = records.raw if self.takes_raw else records.inputs
             inputs = torch.from_numpy(array[plan.rows])
@@ -130,14 +138,14 @@ def adapt_network(
     data: Data,
     make: Callable[[], nn.Module] | None,
     arguments: Any,
-    training: Training | None,
+    training: TrainingSettings | None,
     function: TrainFunction | None,
     device: Any,
-) -> Adapter:
+) -> ExternalModel:
     """With no `make`, a fresh module is a copy with its layers reset."""
     if data.records.is_sparse:
         raise SettingError("A torch module takes dense numbers. Give the array that it was fed.")
-    copied, matrix = copy.deepcopy(module).cpu().eval(), original_of(data).matrix()
+    copied, matrix = copy.deepcopy(module).cpu().eval(), raw_features_of(data).matrix()
     inputs = np.ascontiguousarray(matrix, _input_type(copied, matrix))
     takes_raw = inputs.dtype != np.float32
     records = replace(
@@ -161,15 +169,17 @@ def adapt_network(
             "pass, give each layer that has weights a reset_parameters method."
         )
 
-    def ask(asked: Records) -> Answer:
-        with blamed("The model rejects the inputs", "Check the features, their order and shape."):
-            return Answer(own.query(asked).logits)
+    def predict(asked: Records) -> RawOutput:
+        with wrap_user_errors(
+            "The model rejects the inputs", "Check the features, their order and shape."
+        ):
+            return RawOutput(own.query(asked).logits)
 
-    def recipe(reading: Reading) -> Recipe:
+    def recipe(mapping: OutputMapping) -> Recipe:
         common = {
             "make": make or (lambda: _reset(own.module)),
-            "reading": reading,
-            "arguments": repr((arguments, reading.output)),
+            "reading": mapping,
+            "arguments": repr((arguments, mapping.output)),
             "device": device,
             "input_type": inputs.dtype.name,
         }
@@ -179,14 +189,14 @@ def adapt_network(
             name = getattr(getattr(function, "func", function), "__qualname__", "")
             return UserFunction(function=function, code=f"{code} {name}", **common)
         settings = training.model_dump()
-        return UserNetwork(rule=settings.pop("optimizer"), **settings, **common)
+        return UserNetwork(optimizer_name=settings.pop("optimizer"), **settings, **common)
 
-    def network(reading: Reading) -> TorchModel:
-        return TorchModel(AsLogits(own.module, reading), None, "cpu")
+    def network(mapping: OutputMapping) -> TorchModel:
+        return TorchModel(AsLogits(own.module, mapping), None, "cpu")
 
-    return Adapter(
+    return ExternalModel(
         records,
-        ask,
+        predict,
         digest(np.frombuffer(own.to_bytes(), np.uint8), source_digest(type(module))),
         recipe=recipe if training or function else None,
         unknown_recipe=None if training or function else _NO_TRAINING,

@@ -26,7 +26,7 @@ _OWN_FILE = re.compile(
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingRecord:
     """
     How one model trained.
 
@@ -127,11 +127,11 @@ class Cache:
             folder.rmdir()
         return True
 
-    def training(self, key: str) -> Training | None:
+    def training(self, key: str) -> TrainingRecord | None:
         saved = read_json(self.root / key / _TRAINING)
         if not isinstance(saved, dict) or saved.pop("checksum", None) != digest(saved):
             return None
-        return Training(**saved)
+        return TrainingRecord(**saved)
 
     def model(self, key: str) -> bytes | None:
         stored = self.logits(key, "model")
@@ -145,7 +145,7 @@ class Cache:
         """Whether the model (`name` is "model") or its answers are there, and undamaged."""
         return self.logits(key, name) is not None
 
-    def put_training(self, key: str, training: Training) -> None:
+    def put_training(self, key: str, training: TrainingRecord) -> None:
         content = asdict(training) | {"checksum": digest(asdict(training))}
         write_atomically(self.folder(key) / _TRAINING, json.dumps(content), private=True)
 

@@ -15,19 +15,19 @@ from leaklab.errors import SettingError, StorageError
 from leaklab.hashing import digest
 from leaklab.models.recipe import Model, Recipe
 from leaklab.models.signals import Signals
-from leaklab.models.store.cache import FORMAT, Cache, Training
-from leaklab.models.store.pending import Order, fulfil
+from leaklab.models.store.cache import FORMAT, Cache, TrainingRecord
+from leaklab.models.store.pending import PendingModel, train_and_cache
 from leaklab.models.store.request import Request
 from leaklab.models.store.size_limits import check_memory
 from leaklab.models.target import QueryOnlyTarget
-from leaklab.models.training.workers import Task, run_tasks
+from leaklab.models.training.workers import WorkItem, run_all
 from leaklab.sources import UNKNOWN
 
 MAX_ANSWER_VALUES = 2**31
 _EMPTIED = "The cache was emptied during the job. Run the job again."
 
 
-class CachedLab:
+class CachedStore:
     """
     Attributes:
         used: The keys of all models asked for. `trained` holds those that this lab trained.
@@ -69,7 +69,7 @@ class CachedLab:
         orders = self._orders(requests)
         for wait in (False, True):
             if orders := [order for order in orders if not order.is_done(self.cache)]:
-                self._fulfil(orders, wait)
+                self._train_missing(orders, wait)
         self.seconds += time.perf_counter() - start
 
     def signals(self, request: Request) -> Signals:
@@ -90,15 +90,15 @@ class CachedLab:
             raise StorageError(_EMPTIED)
         return [request.recipe.load(content, request.records) for content in stored if content]
 
-    def trainings(self, requests: Sequence[Request]) -> dict[str, Training]:
+    def trainings(self, requests: Sequence[Request]) -> dict[str, TrainingRecord]:
         """How each of the requests' models trained, by key."""
         keys = [key for request in requests for key in self.keys(request)]
         return {key: training for key in keys if (training := self.cache.training(key))}
 
-    def _fulfil(self, orders: Sequence[Order], wait: bool) -> None:
-        def task(batch: list[Order], weight: float) -> Task:
-            work = partial(fulfil, self.cache, batch, wait)
-            return Task(work, batch[0].recipe.device_type, weight * len(batch))
+    def _train_missing(self, orders: Sequence[PendingModel], wait: bool) -> None:
+        def task(batch: list[PendingModel], weight: float) -> WorkItem:
+            work = partial(train_and_cache, self.cache, batch, wait)
+            return WorkItem(work, batch[0].recipe.device_type, weight * len(batch))
 
         tasks, families = [], defaultdict(list)
         for order in orders:
@@ -110,7 +110,7 @@ class CachedLab:
             stacks = family[0].recipe.stacks(family[0].records, [order.plan for order in family])
             tasks += [task([family[i] for i in stack], 1) for stack in stacks]
         with _progress_bar(sum(map(len, families.values())), first=not self.trained) as bar:
-            for keys in run_tasks(tasks, lambda share: _advance(bar, share)):
+            for keys in run_all(tasks, lambda share: _advance(bar, share)):
                 self.trained.update(keys)
 
     def _family(self, request: Request) -> str:
@@ -118,18 +118,18 @@ class CachedLab:
         recipe, records = request.recipe.trained, request.records
         if (recipe, records.digest) not in self._families:
             recipe.check(records)
-            identity = recipe.identity(records)
-            self.reuses_all &= UNKNOWN not in json.dumps(identity)
-            family = digest(FORMAT, identity, records.digest)
+            fingerprint = recipe.fingerprint(records)
+            self.reuses_all &= UNKNOWN not in json.dumps(fingerprint)
+            family = digest(FORMAT, fingerprint, records.digest)
             self._families[recipe, records.digest] = family
         return self._families[recipe, records.digest]
 
-    def _orders(self, requests: Sequence[Request]) -> list[Order]:
-        orders: dict[str, Order] = {}
+    def _orders(self, requests: Sequence[Request]) -> list[PendingModel]:
+        orders: dict[str, PendingModel] = {}
         for request in requests:
             family, queries = self._family(request), request.queries
             for key, plan in zip(self.keys(request), request.plans, strict=True):
-                new = Order(key, family, request.recipe.trained, request.records, plan)
+                new = PendingModel(key, family, request.recipe.trained, request.records, plan)
                 order = orders.setdefault(key, new)
                 order.queries[queries.digest] = queries
                 order.keep |= request.keep
@@ -139,12 +139,12 @@ class CachedLab:
         return list(orders.values())
 
 
-def cached_target(lab: CachedLab, request: Request) -> QueryOnlyTarget:
+def cached_target(store: CachedStore, request: Request) -> QueryOnlyTarget:
     """The one model of a request as a target. Its answers are cached like any shadow's."""
     return QueryOnlyTarget(
         request.recipe.offers,
-        query=lambda records: lab.signals(replace(request, queries=records)).model(0),
-        reveal=lambda: lab.models(replace(request, queries=request.records[:1]))[0],
+        query=lambda records: store.signals(replace(request, queries=records)).model(0),
+        reveal=lambda: store.models(replace(request, queries=request.records[:1]))[0],
     )
 
 

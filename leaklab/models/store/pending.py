@@ -13,7 +13,7 @@ from leaklab.errors import TrainingError
 from leaklab.hashing import digest
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model, Recipe
-from leaklab.models.store.cache import Cache, Training
+from leaklab.models.store.cache import Cache, TrainingRecord
 from leaklab.models.training.checkpoints import checkpointing
 from leaklab.models.training.workers import Progress
 
@@ -21,7 +21,7 @@ _ACCURACY_SAMPLE = {"classes": 2000, "numbers": 2000, "tokens": 32}
 
 
 @dataclass
-class Order:
+class PendingModel:
     """One model, and the query sets that it is to answer, by their digests."""
 
     key: str
@@ -40,7 +40,9 @@ class Order:
         return cache.training(self.key) is not None and all(cache.has(self.key, f) for f in files)
 
 
-def fulfil(cache: Cache, orders: Sequence[Order], wait: bool, progress: Progress) -> list[str]:
+def train_and_cache(
+    cache: Cache, orders: Sequence[PendingModel], wait: bool, progress: Progress
+) -> list[str]:
     """Returns the keys of the models that it trained. All jobs lock in one order, so none stall."""
     with ExitStack() as locks:
         try:
@@ -61,7 +63,7 @@ def fulfil(cache: Cache, orders: Sequence[Order], wait: bool, progress: Progress
         return [order.key for order in missing]
 
 
-def _train(cache: Cache, orders: Sequence[Order], progress: Progress) -> None:
+def _train(cache: Cache, orders: Sequence[PendingModel], progress: Progress) -> None:
     recipe, records = orders[0].recipe, orders[0].records
     start = time.perf_counter()
     with checkpointing(cache.file(orders[0].key, "checkpoint-" + digest([o.key for o in orders]))):
@@ -77,13 +79,13 @@ def _train(cache: Cache, orders: Sequence[Order], progress: Progress) -> None:
         seen = replace(records, columns=None)[sample.rows]
         own = model.query(replace(seen, labels=sample.training_labels(records)))
         accuracy = float(own.utility["accuracy"].mean()) if "accuracy" in own.utility else None
-        training = Training(
+        training = TrainingRecord(
             seconds, accuracy, own.beats_a_constant, list(model.losses), model.anatomy()
         )
         cache.put_training(order.key, training)
 
 
-def _answer(cache: Cache, order: Order, model: Model) -> None:
+def _answer(cache: Cache, order: PendingModel, model: Model) -> None:
     for name, queries in order.queries.items():
         if not cache.has(order.key, name):
             logits = model.query(queries).logits

@@ -26,7 +26,7 @@ class Request:
     keep: bool = False
 
 
-class Lab(Protocol):
+class ModelStore(Protocol):
     def run(self, requests: Sequence[Request]) -> None:
         """Train together whatever these requests lack."""
 

@@ -14,6 +14,6 @@ def check_memory(requests: Sequence[Request]) -> None:
     sizes = [len(r.plans) * len(r.queries) * (8 * r.records.answer_width + 40) for r in requests]
     workers = min(cores(), sum(len(request.plans) for request in requests))
     kinds = {(r.recipe, id(r.records)): r for r in requests}.values()
-    training = workers * max((r.recipe.training_bytes(r.records) for r in kinds), default=0)
+    training = workers * max((r.recipe.memory_needed(r.records) for r in kinds), default=0)
     needed = 2 * data + training + max(sizes, default=0)
     require_memory(needed, "This job", "Lower shadows.count, the rows or the model's size.")

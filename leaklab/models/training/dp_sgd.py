@@ -51,7 +51,7 @@ class PrivateTraining(StackTraining):
     def epoch(self) -> Iterator[tuple[Any, Tensor]]:
         return self.batches.poisson_epoch()
 
-    def learn(self, inputs: Any, labels: Tensor) -> Tensor:
+    def step_on_batch(self, inputs: Any, labels: Tensor) -> Tensor:
         losses = torch.zeros(1, 0, device=self.device)
         with warnings.catch_warnings(action="ignore"):
             if labels.shape[1] == 0:

@@ -43,7 +43,7 @@ class StackTraining(pl.LightningModule):
         optimizer: OptimizerFactory,
         progress: Progress,
         bfloat16: bool = False,
-        pieces: int = 1,
+        micro_batches: int = 1,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
@@ -52,7 +52,7 @@ class StackTraining(pl.LightningModule):
         self.make_optimizer = optimizer
         self.progress = progress
         self.in_bfloat16 = bfloat16
-        self.pieces = pieces
+        self.micro_batches = micro_batches
         self.steps = self.all_steps = 0
         self.checkpoint = checkpoints.current.get()
         self.saved = self.checkpoint.load() if self.checkpoint else None
@@ -76,19 +76,25 @@ class StackTraining(pl.LightningModule):
         first = outputs[:, 0].float()
         return (first - labels) ** 2 if self.batches.kind == "numbers" else -first
 
-    def learn(self, inputs: Any, labels: Tensor) -> Tensor:
+    def step_on_batch(self, inputs: Any, labels: Tensor) -> Tensor:
         """One optimiser step. Returns each model's summed loss."""
-        pieces = [(inputs, labels)]
-        if self.pieces > 1:
-            pieces = [*zip(inputs.chunk(self.pieces, 1), labels.chunk(self.pieces, 1), strict=True)]
+        micro_batches = [(inputs, labels)]
+        if self.micro_batches > 1:
+            micro_batches = [
+                *zip(
+                    inputs.chunk(self.micro_batches, 1),
+                    labels.chunk(self.micro_batches, 1),
+                    strict=True,
+                )
+            ]
         total: Any = 0
-        for piece in pieces:
-            losses = self.losses_of(*piece).sum(1)
+        for micro_batch in micro_batches:
+            losses = self.losses_of(*micro_batch).sum(1)
             # A sum over models gives each the gradient that it would have alone.
             (losses.sum() / labels.shape[1]).backward()
             total = total + losses.detach()
-        self.rule.step()
-        for parameter in self.rule.param_groups[0]["params"]:
+        self.optimizer.step()
+        for parameter in self.optimizer.param_groups[0]["params"]:
             parameter.grad = None
         return total
 
@@ -97,14 +103,14 @@ class StackTraining(pl.LightningModule):
         if is_main_thread and self.on_sigterm not in (signal.SIG_DFL, None):
             # Lightning would stop at a SIGTERM that the program handles itself, as submitit does.
             signal.signal(signal.SIGTERM, self.on_sigterm)
-        (self.rule,) = self.trainer.optimizers
+        (self.optimizer,) = self.trainer.optimizers
         if self.saved:
             self._restore(*self.saved)
 
     def training_step(self, _: int) -> None:
         total = torch.zeros(len(self.batches.rows), device=self.device)
         for inputs, labels in self.epoch():
-            total += self.learn(inputs, labels)
+            total += self.step_on_batch(inputs, labels)
             self.steps += 1
             if self.steps % 16 == 0:
                 self.progress(self.steps / self.all_steps)
@@ -118,7 +124,7 @@ class StackTraining(pl.LightningModule):
 
     def _snapshot(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         tensors = {f"stack/{name}": value for name, value in self.stack.state_dict().items()}
-        for index, state in self.rule.state_dict()["state"].items():
+        for index, state in self.optimizer.state_dict()["state"].items():
             tensors |= {f"rule/{index}/{name}": value for name, value in state.items()}
         tensors |= {f"random/{i}": g.get_state() for i, g in enumerate(self.generators())}
         tensors["losses"] = torch.stack(self.losses)
@@ -129,7 +135,7 @@ class StackTraining(pl.LightningModule):
         weights = self.stack.state_dict()
         self.stack.load_state_dict({name: tensors[f"stack/{name}"] for name in weights})
         states: dict[int, dict[str, Tensor]] = defaultdict(dict)
-        parameters = self.rule.param_groups[0]["params"]
+        parameters = self.optimizer.param_groups[0]["params"]
         for key, value in tensors.items():
             if key.startswith("rule/"):
                 _, place, name = key.split("/")
@@ -137,7 +143,7 @@ class StackTraining(pl.LightningModule):
                 if value.shape == (like := parameters[int(place)]).shape:
                     value = torch.empty_like(like).copy_(value)
                 states[int(place)][name] = value
-        self.rule.load_state_dict(self.rule.state_dict() | {"state": dict(states)})
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": dict(states)})
         for index, generator in enumerate(self.generators()):
             generator.set_state(tensors[f"random/{index}"])
         for order, state in zip(self.batches.orders, facts["orders"], strict=True):

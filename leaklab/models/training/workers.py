@@ -29,7 +29,7 @@ Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
-class Task:
+class WorkItem:
     run: Callable[[Progress], Any]
     device_type: str = "cpu"
     weight: float = 1.0
@@ -48,7 +48,7 @@ def cores() -> int:
     return min([joblib.cpu_count(), *(int(value) for value in given if value.isdigit())]) or 1
 
 
-def run_tasks(tasks: Sequence[Task], progress: Progress = ignore_progress) -> list[Any]:
+def run_all(tasks: Sequence[WorkItem], progress: Progress = ignore_progress) -> list[Any]:
     """
     The tasks' results, in order.
 
@@ -117,13 +117,13 @@ def _reuse_freed_memory() -> None:
         mallopt(mmap_threshold, 32 << 20)
 
 
-def _run(task: Task, progress: Progress) -> Any:
+def _run(task: WorkItem, progress: Progress) -> Any:
     _reuse_freed_memory()
     with one_thread():
         return task.run(progress)
 
 
-def _run_spawned(task: Task, parent_id: int) -> Any:
+def _run_spawned(task: WorkItem, parent_id: int) -> Any:
     if os.getpid() != parent_id:
         end_with(parent_id)
     return _run(task, ignore_progress)
@@ -137,11 +137,11 @@ def _stop_openmp_threads() -> None:
             pause(soft_pause)
 
 
-_inherited: tuple[Sequence[Task], MutableSequence[float]]
+_inherited: tuple[Sequence[WorkItem], MutableSequence[float]]
 
 
 def _start_worker(
-    tasks: Sequence[Task], done: MutableSequence[float], lifeline: tuple[int, int]
+    tasks: Sequence[WorkItem], done: MutableSequence[float], lifeline: tuple[int, int]
 ) -> None:
     global _inherited
     _inherited = tasks, done
@@ -166,7 +166,10 @@ def _run_inherited(index: int) -> bytes:
 
 
 def _run_forked(
-    tasks: Sequence[Task], workers: int, done: MutableSequence[float], report: Callable[[], None]
+    tasks: Sequence[WorkItem],
+    workers: int,
+    done: MutableSequence[float],
+    report: Callable[[], None],
 ) -> list[Any]:
     # Workers exit as soon as this pipe closes, even if this process is killed.
     lifeline = os.pipe()

@@ -11,8 +11,8 @@ from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.errors import SettingError
 from leaklab.models.recipe import Recipe
-from leaklab.models.store.cache import Training
-from leaklab.models.store.cached_store import CachedLab
+from leaklab.models.store.cache import TrainingRecord
+from leaklab.models.store.cached_store import CachedStore
 from leaklab.models.target import Access
 from leaklab.pipeline.runs.output_folder import File
 from leaklab.pipeline.stats.metrics import Figures
@@ -24,7 +24,7 @@ class Outcome(Protocol):
         """The game's part of `result.json`."""
 
     @property
-    def trainings(self) -> Mapping[str, list[Training]]:
+    def trainings(self) -> Mapping[str, list[TrainingRecord]]:
         """How the target and the shadows trained."""
 
     def table(self) -> pd.DataFrame:
@@ -33,7 +33,7 @@ class Outcome(Protocol):
     def files(self, result: Mapping[str, Any]) -> Iterator[File]: ...
 
 
-class Match(Protocol):
+class PreparedAudit(Protocol):
     """A game whose input is read and checked. Nothing has been trained yet."""
 
     @property
@@ -54,12 +54,12 @@ def refuse_unfit(unfit: Mapping[str, str]) -> SettingError:
     return SettingError("\n".join(f"adversary={n} cannot run: {why}" for n, why in unfit.items()))
 
 
-def stage_figures(models: Mapping[str, Training], lab: CachedLab) -> Figures:
+def stage_figures(models: Mapping[str, TrainingRecord], store: CachedStore) -> Figures:
     return {
         "count": len(models),
-        "trained": len(lab.trained & models.keys()),
+        "trained": len(store.trained & models.keys()),
         "learned_nothing": sum(not model.learned for model in models.values()),
-        "seconds": sum(model.seconds for key, model in models.items() if key in lab.trained),
+        "seconds": sum(model.seconds for key, model in models.items() if key in store.trained),
     }
 
 

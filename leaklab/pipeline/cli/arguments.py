@@ -25,7 +25,7 @@ _TEXT_KEY = re.compile(
 )
 
 
-def smoothed(arguments: Sequence[str]) -> list[str]:
+def normalise_argv(arguments: Sequence[str]) -> list[str]:
     """The same command, as Hydra needs to hear it."""
     if any(re.match(r"\+*target\.(token|password|api_key|headers)\b", own) for own in arguments):
         raise SettingError("A secret must not be a setting. Put the token in $LEAKLAB_TOKEN.")

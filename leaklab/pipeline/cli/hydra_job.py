@@ -25,7 +25,7 @@ from leaklab.pipeline.config.builder import read_options, resolve
 from leaklab.pipeline.reporting import console
 from leaklab.pipeline.runs.output_folder import FAILURE, JOB, RESULT, File, OutputFolder
 from leaklab.pipeline.runs.stored_jobs import gate_status
-from leaklab.pipeline.tracking.client import is_unsafe_here, remembered, tracker, upload
+from leaklab.pipeline.tracking.client import is_unsafe_here, serialise_tracking, tracker, upload
 from leaklab.processes import end_with, is_joblib_worker
 from leaklab.sources import allow_imports_from
 
@@ -67,14 +67,14 @@ class _Task:
         self.in_sweep = hydra.mode == RunMode.MULTIRUN
         sweep = OutputFolder(Path(hydra.sweep.dir)).sweep() if self.in_sweep else None
         choices = hydra.runtime.choices
-        self.card: dict[str, Any] = {
+        self.metadata: dict[str, Any] = {
             "sweep": sweep and sweep["id"],
             "names": {group: choices[group] for group in ("dataset", "target")}
             | {"adversary": ",".join(config.get("adversary") or ())}
             | {"defense": ",".join(config.get("defense") or ()) or "none"}
             | {group: choices[group] for group in ("property", "experiment") if choices.get(group)},
             "overrides": settings_given(hydra.overrides.task),
-            "tracking": sweep["tracking"] if sweep else remembered(Tracking()),
+            "tracking": sweep["tracking"] if sweep else serialise_tracking(Tracking()),
             "started": time.time(),
         }
         self.claimed = False
@@ -91,7 +91,7 @@ class _Task:
         values = resolve(self.config)
         options = read_options(values)
         if not self.in_sweep:
-            self.card["tracking"] = remembered(options.tracking)
+            self.metadata["tracking"] = serialise_tracking(options.tracking)
             if not is_unsafe_here(options.tracking):
                 # The store opens in another process while this one imports torch.
                 tracker().prepare(options.tracking)
@@ -100,7 +100,7 @@ class _Task:
         with _quick_imports():
             from leaklab.pipeline.job import Job, write_files
 
-            job = Job(values, options, *map(self.card.get, ("names", "overrides", "started")))  # type: ignore[arg-type]
+            job = Job(values, options, *map(self.metadata.get, ("names", "overrides", "started")))  # type: ignore[arg-type]
         prepared = job.prepare()
         config = json.loads(json.dumps(job.config))
         if (
@@ -124,19 +124,19 @@ class _Task:
             print(f"Job {self.hydra.job.num} failed: {shareable_reason(error)}", file=sys.stderr)
         with suppress(LeaklabError, OSError):
             self._claim()
-            card = File.of_json(JOB, self.card | {"failure": shareable_reason(error)})
-            self.folder.write(card, File(FAILURE, reason.rstrip() + "\n", private=True))
+            metadata = File.of_json(JOB, self.metadata | {"failure": shareable_reason(error)})
+            self.folder.write(metadata, File(FAILURE, reason.rstrip() + "\n", private=True))
 
     def _earlier_result(self) -> dict[str, Any] | None:
         """What this same job of this same sweep left, before the sweep was taken up again."""
-        card = self.folder.card() or {}
-        same = all(card.get(key) == self.card[key] for key in ("sweep", "overrides"))
+        metadata = self.folder.metadata() or {}
+        same = all(metadata.get(key) == self.metadata[key] for key in ("sweep", "overrides"))
         return read_json(self.folder.path / RESULT) if self.in_sweep and same else None
 
     def _claim(self) -> None:
         if not self.claimed:
             self.folder.retire_results(sys.argv[1:])
-            self.folder.write(File.of_json(JOB, self.card))
+            self.folder.write(File.of_json(JOB, self.metadata))
             self.claimed = True
 
 

@@ -15,9 +15,9 @@ from leaklab.errors import SettingError, without_traceback
 from leaklab.pipeline.cli.arguments import (
     config_dirs,
     explain,
+    normalise_argv,
     override_value,
     refuse_clashes,
-    smoothed,
 )
 
 
@@ -31,7 +31,7 @@ def _job(config: DictConfig) -> None:
 @without_traceback
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and the message is ours to word.
-    sys.argv[1:] = arguments = smoothed(sys.argv[1:])
+    sys.argv[1:] = arguments = normalise_argv(sys.argv[1:])
     refuse_clashes(config_dirs(arguments))
     try:
         _job()
@@ -53,6 +53,6 @@ def _retire_older_result(path: Path, arguments: list[str]) -> None:
     from leaklab.pipeline.runs.output_folder import OutputFolder
 
     folder = OutputFolder(path)
-    if folder.card() and not folder.is_in_use():
+    if folder.metadata() and not folder.is_in_use():
         with suppress(SettingError), folder.held():
             folder.retire_results(arguments)

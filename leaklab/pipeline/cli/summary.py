@@ -15,11 +15,13 @@ from leaklab.pipeline.runs.output_folder import (
     File,
     OutputFolder,
 )
-from leaklab.pipeline.runs.stored_jobs import Job, Scope, read_jobs
+from leaklab.pipeline.runs.stored_jobs import Scope, StoredJob, read_jobs
 from leaklab.pipeline.tracking.client import given_tracking, tracker, upload
 
 
-def summarise(folder: Path, jobs: Sequence[Job], tracking: Tracking, scope: Scope = "all") -> bool:
+def summarise(
+    folder: Path, jobs: Sequence[StoredJob], tracking: Tracking, scope: Scope = "all"
+) -> bool:
     """Write the table and the page, and upload them with any job that the store lacks."""
     from leaklab.pipeline.reporting.spreadsheet import to_csv
     from leaklab.pipeline.summary.page import render_summary
@@ -36,7 +38,7 @@ def summarise(folder: Path, jobs: Sequence[Job], tracking: Tracking, scope: Scop
     return upload(tracking, folder, scope)
 
 
-def _last_words(job: Job) -> str:
+def _last_words(job: StoredJob) -> str:
     """For the owner's console: the whole message, or the end of a traceback."""
     return job.reason.splitlines()[-1] if job.reason.startswith("Traceback") else job.reason
 
@@ -55,18 +57,20 @@ def upload_main() -> None:
     sys.exit(0 if upload(tracking, folder, "all") else 1)
 
 
-def _read(command: str, description: str) -> tuple[Path, list[Job], Tracking]:
+def _read(command: str, description: str) -> tuple[Path, list[StoredJob], Tracking]:
     parser = argparse.ArgumentParser(command, description=description)
     parser.add_argument("folder", type=Path, help="a sweep's or a job's folder, or one above them")
     parser.add_argument("settings", nargs="*", metavar="tracking.uri=…", help="default: the jobs'")
     arguments = parser.parse_args()
     jobs = read_jobs(arguments.folder)
-    cards = [job.card for job in jobs if "tracking" in job.card]
-    if not cards:
+    all_metadata = [job.metadata for job in jobs if "tracking" in job.metadata]
+    if not all_metadata:
         raise InputError(
             f"There are no jobs under {arguments.folder}. Give a sweep's folder, such as "
             "multirun/DATE/TIME."
         )
     # Records leave the machine only if every job, or this command, allows it.
-    earlier = cards[0]["tracking"] | {"records": all(c["tracking"]["records"] for c in cards)}
+    earlier = all_metadata[0]["tracking"] | {
+        "records": all(c["tracking"]["records"] for c in all_metadata)
+    }
     return arguments.folder, jobs, given_tracking(arguments.settings, earlier)

@@ -31,7 +31,7 @@ from leaklab.pipeline.runs.output_folder import (
     OutputFolder,
 )
 from leaklab.pipeline.runs.stored_jobs import gate_status, job_folders, read_jobs
-from leaklab.pipeline.tracking.client import remembered, tracker
+from leaklab.pipeline.tracking.client import serialise_tracking, tracker
 
 LAUNCHER_ID = "LEAKLAB_LAUNCHER_PID"
 """The environment variable through which local workers know the process to end with."""
@@ -125,7 +125,7 @@ def _write_plan(
         "id": earlier["id"] if same else uuid.uuid4().hex,
         "name": f"sweep {name}",
         "started": earlier["started"] if same else time.time(),
-        "tracking": remembered(tracking),
+        "tracking": serialise_tracking(tracking),
         "jobs": planned,
     }
     folder.write(File.of_json(SWEEP, plan))

@@ -38,7 +38,7 @@ SUMMARY_OUTPUTS = (SUMMARY_TABLE, SUMMARY_PAGE)
 SWEEP_OUTPUTS = (*SUMMARY_OUTPUTS, SWEEP, HYDRA_PLAN)
 
 _IN_USE = ".running"
-_CARD_KEYS = {"sweep", "names", "overrides", "tracking", "started"}
+_METADATA_KEYS = {"sweep", "names", "overrides", "tracking", "started"}
 _SWEEP_KEYS = {"id", "name", "started", "tracking", "jobs"}
 _MARKS = {
     SUMMARY_TABLE: b"data,adversary,metric,mean,low,high,seeds,published\n",
@@ -74,9 +74,9 @@ class OutputFolder:
 
     path: Path
 
-    def card(self) -> dict[str, Any] | None:
+    def metadata(self) -> dict[str, Any] | None:
         """The content of `job.json`, if a job of leaklab's wrote it."""
-        return _json_with(self.path / JOB, _CARD_KEYS)
+        return _json_with(self.path / JOB, _METADATA_KEYS)
 
     def sweep(self) -> dict[str, Any] | None:
         """The content of `sweep.json`, if a sweep of leaklab's wrote it."""
@@ -174,8 +174,8 @@ class OutputFolder:
             folders = map(OutputFolder, folders_under(self.path))
             with path.open("rb") as file:
                 is_marked = _MARKS[name] in file.read(1 << 16)
-            return is_marked and any(folder.card() or folder.sweep() for folder in folders)
-        is_older_job = self.card() is not None and JOB not in manifest.checksums()
+            return is_marked and any(folder.metadata() or folder.sweep() for folder in folders)
+        is_older_job = self.metadata() is not None and JOB not in manifest.checksums()
         return is_older_job and name.split("/")[0] in _UNLISTED_OUTPUTS
 
 

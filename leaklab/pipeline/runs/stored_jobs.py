@@ -15,17 +15,17 @@ Scope = Literal["job", "sweep", "all"]
 
 
 @dataclass(frozen=True)
-class Job:
+class StoredJob:
     """
     A job as its folder shows it.
 
     Attributes:
-        card: The content of `job.json`: its `overrides`, `names`, `tracking` and `sweep`.
+        metadata: The content of `job.json`: its `overrides`, `names`, `tracking` and `sweep`.
         reason: Why it has no result. For a failed job it may quote the data.
     """
 
     path: Path | None
-    card: dict[str, Any]
+    metadata: dict[str, Any]
     state: State
     result: dict[str, Any] | None = None
     reason: str = ""
@@ -35,11 +35,11 @@ class Job:
         """Why it has no result, in words that the job declared free of data."""
         if self.state != "failed":
             return self.reason
-        return self.card.get("failure", "Its message is in the job's failure.txt.")
+        return self.metadata.get("failure", "Its message is in the job's failure.txt.")
 
     @property
     def settings(self) -> str:
-        return " ".join(f"{key}={value}" for key, value in self.card["overrides"].items())
+        return " ".join(f"{key}={value}" for key, value in self.metadata["overrides"].items())
 
 
 def gate_status(result: Any) -> int:
@@ -58,29 +58,33 @@ def job_folders(root: Path, scope: Scope = "all") -> Iterator[tuple[Path, dict[s
     """The folder and the card of each job in the scope that has started."""
     sweep = OutputFolder(root).sweep()
     for path in [root] if scope == "job" else folders_under(root):
-        card = OutputFolder(path).card()
-        if card and (scope != "sweep" or (sweep and card["sweep"] == sweep["id"])):
-            yield path, card
+        metadata = OutputFolder(path).metadata()
+        if metadata and (scope != "sweep" or (sweep and metadata["sweep"] == sweep["id"])):
+            yield path, metadata
 
 
-def read_job(path: Path, card: dict[str, Any]) -> Job:
+def read_job(path: Path, metadata: dict[str, Any]) -> StoredJob:
     running = OutputFolder(path).is_in_use()
     if result := read_json(path / RESULT):
-        return Job(path, card, "finished", result)
+        return StoredJob(path, metadata, "finished", result)
     if (path / FAILURE).exists():
-        return Job(path, card, "failed", reason=(path / FAILURE).read_text("utf-8").strip())
+        return StoredJob(
+            path, metadata, "failed", reason=(path / FAILURE).read_text("utf-8").strip()
+        )
     if running:
-        return Job(path, card, "running", reason="It is still running.")
-    return Job(path, card, "killed", reason="It was stopped before it wrote a result.")
+        return StoredJob(path, metadata, "running", reason="It is still running.")
+    return StoredJob(path, metadata, "killed", reason="It was stopped before it wrote a result.")
 
 
-def read_jobs(root: Path, scope: Scope = "all") -> list[Job]:
+def read_jobs(root: Path, scope: Scope = "all") -> list[StoredJob]:
     """The jobs that started, then those that a sweep planned and never started."""
-    jobs = [read_job(path, card) for path, card in job_folders(root, scope)]
-    started = {(job.card["sweep"], frozenset(job.card["overrides"].items())) for job in jobs}
+    jobs = [read_job(path, metadata) for path, metadata in job_folders(root, scope)]
+    started = {
+        (job.metadata["sweep"], frozenset(job.metadata["overrides"].items())) for job in jobs
+    }
     for _, sweep in read_sweeps(root, scope):
         for overrides in sweep["jobs"]:
             if (sweep["id"], frozenset(overrides.items())) not in started:
-                card = {"overrides": overrides, "sweep": sweep["id"]}
-                jobs.append(Job(None, card, "not started", reason="It has not started."))
+                metadata = {"overrides": overrides, "sweep": sweep["id"]}
+                jobs.append(StoredJob(None, metadata, "not started", reason="It has not started."))
     return jobs

@@ -7,13 +7,13 @@ from markupsafe import Markup
 
 from leaklab.pipeline.reporting.plots import as_svg, canvas, legend_beside, styled
 from leaklab.pipeline.runs.output_folder import FEATURES
-from leaklab.pipeline.runs.stored_jobs import Job
+from leaklab.pipeline.runs.stored_jobs import StoredJob
 
 _PER_JOB = 300
 _MAX_JOBS = 8
 
 
-def embedding_figures(jobs: Sequence[Job]) -> Iterator[Markup]:
+def embedding_figures(jobs: Sequence[StoredJob]) -> Iterator[Markup]:
     """One job per data set, from those that kept their features."""
     files = {
         job.result["data"]["name"]: job.path / FEATURES

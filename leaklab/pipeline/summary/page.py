@@ -7,7 +7,7 @@ import numpy as np
 
 from leaklab.pipeline.reporting.pages import render_page
 from leaklab.pipeline.reporting.wording import metric_name
-from leaklab.pipeline.runs.stored_jobs import Job
+from leaklab.pipeline.runs.stored_jobs import StoredJob
 from leaklab.pipeline.summary.embedding import embedding_figures
 from leaklab.pipeline.summary.plots import defense_figures, fitting_figures, gap_figures
 from leaklab.pipeline.summary.table import TARGET, Summary
@@ -19,7 +19,7 @@ _UTILITY = ["train_accuracy", "test_accuracy", "test_error", "test_loss", "f1", 
 _STRONG = {"lira", "rmia", "meta"}
 
 
-def render_summary(summary: Summary, jobs: Sequence[Job], name: str) -> str:
+def render_summary(summary: Summary, jobs: Sequence[StoredJob], name: str) -> str:
     table = summary.table
     present = set(table["metric"])
     membership = "auc" in present

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from leaklab.pipeline.runs.stored_jobs import Job
+from leaklab.pipeline.runs.stored_jobs import StoredJob
 from leaklab.pipeline.stats.intervals import of_mean
 
 TARGET = "target"
@@ -26,7 +26,7 @@ class Summary:
     axes: list[str]
 
     @staticmethod
-    def of(jobs: Sequence[Job]) -> "Summary":
+    def of(jobs: Sequence[StoredJob]) -> "Summary":
         results = [job.result for job in jobs if job.result]
         settings = [_settings(result) for result in results]
         keys = dict.fromkeys(key for given in settings for key in given)

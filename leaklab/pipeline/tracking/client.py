@@ -52,7 +52,7 @@ def absolute(uri: str) -> str:
     return escaped(uri)
 
 
-def remembered(tracking: Tracking) -> dict[str, Any]:
+def serialise_tracking(tracking: Tracking) -> dict[str, Any]:
     """What a later upload needs, from whichever folder it is started."""
     return tracking.model_dump() | {"uri": public_address(absolute(tracking.store))}
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from leaklab.conf.schema import Tracking
 from leaklab.errors import InputError
-from leaklab.models.external.base import blamed
+from leaklab.models.external.base import wrap_user_errors
 from leaklab.pipeline.tracking.client import absolute, describe_failure, mlflow_environment
 from leaklab.pipeline.tracking.store import refuse_migration
 
@@ -33,7 +33,9 @@ def load_mlflow_model(tracking: Tracking, uri: str) -> Any:
             ) from None
         finally:
             mlflow.set_tracking_uri(earlier)  # type: ignore[arg-type]
-        with blamed("Cannot load the MLflow model", "Check that its libraries are installed."):
+        with wrap_user_errors(
+            "Cannot load the MLflow model", "Check that its libraries are installed."
+        ):
             flavours = mlflow.models.Model.load(uri).flavors
             for name in _FLAVOURS:
                 if name in flavours:

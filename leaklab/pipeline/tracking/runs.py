@@ -28,8 +28,8 @@ from leaklab.pipeline.runs.output_folder import (
     OutputFolder,
 )
 from leaklab.pipeline.runs.stored_jobs import (
-    Job,
     Scope,
+    StoredJob,
     job_folders,
     read_job,
     read_jobs,
@@ -68,8 +68,8 @@ class Uploader:
 
     def upload_finished(self) -> None:
         self.open()
-        for path, card in job_folders(self.root, self.scope):
-            if path not in self._watched and (job := read_job(path, card)).result:
+        for path, metadata in job_folders(self.root, self.scope):
+            if path not in self._watched and (job := read_job(path, metadata)).result:
                 self._upload(job)
                 self._watched.add(path)
                 self.on_job_done()
@@ -90,7 +90,7 @@ class Uploader:
             parent = self._parent(path, sweep)
             for name in OutputFolder(path).own_files(SUMMARY_OUTPUTS):
                 client.log_artifact(parent, str(path / name))
-            states = {job.state for job in jobs if job.card["sweep"] == sweep["id"]}
+            states = {job.state for job in jobs if job.metadata["sweep"] == sweep["id"]}
             if "running" not in states:
                 client.set_terminated(parent, "FINISHED" if states <= {"finished"} else "FAILED")
 
@@ -110,22 +110,22 @@ class Uploader:
             self._parents[sweep["id"]] = runs[0].info.run_id
         return self._parents[sweep["id"]]
 
-    def _upload(self, job: Job) -> None:
+    def _upload(self, job: StoredJob) -> None:
         assert job.path
         client, experiment = self._opened
-        card, result = job.card, job.result
-        slot = digest(card["sweep"] or card["started"], card["overrides"])
-        content = result["id"] if result else digest(card["started"], job.state)
+        metadata, result = job.metadata, job.result
+        slot = digest(metadata["sweep"] or metadata["started"], metadata["overrides"])
+        content = result["id"] if result else digest(metadata["started"], job.state)
         status = {"finished": "FINISHED", "failed": "FAILED", "killed": "KILLED"}[job.state]
-        tags = card["names"] | {_SLOT: slot, _CONTENT: content}
+        tags = metadata["names"] | {_SLOT: slot, _CONTENT: content}
         if result:
             tags |= result["names"] | {"data": result["data"]["name"], "device": result["device"]}
             tags |= {"verdict": result["verdict"]} if result["verdict"] else {}
         name = " ".join(filter(None, map(tags.get, ("dataset", "target", "defense", "adversary"))))
-        if card["sweep"] in self._sweeps:
-            path, sweep = self._sweeps[card["sweep"]]
+        if metadata["sweep"] in self._sweeps:
+            path, sweep = self._sweeps[metadata["sweep"]]
             tags["mlflow.parentRunId"] = self._parent(path, sweep)
-            for key, value in card["overrides"].items():
+            for key, value in metadata["overrides"].items():
                 if key not in tags and any(other.get(key) != value for other in sweep["jobs"]):
                     name += f" {key}={value}"
         with _only_uploader(job.path):
@@ -134,7 +134,7 @@ class Uploader:
                     return
                 if run.info.status != "FINISHED":
                     client.delete_run(run.info.run_id)
-            start = int(1000 * card["started"])
+            start = int(1000 * metadata["started"])
             run = client.create_run(experiment, start, tags, name[:250] or "job").info
             end = start + int(1000 * (result["seconds"] if result else 0))
             if result:

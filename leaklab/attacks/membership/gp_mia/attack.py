@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 from leaklab.attacks.membership.attack import Disclosure, MembershipAttack, Scores
 from leaklab.attacks.membership.gp_mia.features import (
     Family,
-    Inspector,
+    FeatureExtractor,
     Scope,
     input_statistics,
     rescaled,
@@ -27,14 +27,14 @@ from leaklab.models.store.request import Request
 from leaklab.models.target import Access
 from leaklab.models.torch_model import TorchModel
 from leaklab.models.torch_recipe import TorchRecipe
-from leaklab.models.training.workers import Task, run_tasks
+from leaklab.models.training.workers import WorkItem, run_all
 from leaklab.settings import listed
 
 _MIN_EXAMPLES = 3
 
 
 @dataclass(frozen=True, eq=False)
-class _Lesson:
+class _GpTrainingSet:
     """What the GP learns from: some `rows` of `records`, whose membership is known."""
 
     records: Records
@@ -47,17 +47,19 @@ class _Lesson:
 class _Measured:
     """One model. What needs no reference set is computed once for all folds."""
 
-    inspector: Inspector
+    extractor: FeatureExtractor
     answer: Any
     own: dict[str, pd.DataFrame] = field(default_factory=dict)
 
-    def features(self, records: Records, families: list[Family], lesson: _Lesson) -> np.ndarray:
+    def features(
+        self, records: Records, families: list[Family], training_set: _GpTrainingSet
+    ) -> np.ndarray:
         if records.digest not in self.own:
-            found = self.inspector.own_features(records, self.answer(records), families)
+            found = self.extractor.own_features(records, self.answer(records), families)
             self.own[records.digest] = found
         table = self.own[records.digest]
-        if "ntk" in families and lesson.reference is not None:
-            table = table.join(self.inspector.ntk_features(records, lesson.reference))
+        if "ntk" in families and training_set.reference is not None:
+            table = table.join(self.extractor.ntk_features(records, training_set.reference))
         return rescaled(table)
 
 
@@ -104,39 +106,41 @@ class GpMia(MembershipAttack):
         return [] if self.mode == "audit" else [self._shadow(view)]
 
     def score(self, view: AttackerView) -> Scores:
-        families, lesson = self._families(view), self._lesson(view)
-        target, stranger, teacher = (
+        families, training_set = self._families(view), self._training_set(view)
+        target, untrained_model, shadow = (
             self._measured(view, n) for n in ("target", "untrained", "shadow")
         )
         asked = view.records if self.judge_auxiliary else view.candidates
 
         def pair(taught: _Measured, tested: _Measured) -> tuple[np.ndarray, np.ndarray]:
-            seen = tested.features(asked, families, lesson)
+            seen = tested.features(asked, families, training_set)
             known = (
-                seen if self.mode == "audit" else taught.features(lesson.records, families, lesson)
+                seen
+                if self.mode == "audit"
+                else taught.features(training_set.records, families, training_set)
             )
-            return known[lesson.rows], seen
+            return known[training_set.rows], seen
 
         tables = {
-            "gp": pair(teacher, target),
-            "untrained": pair(stranger, stranger),
+            "gp": pair(shadow, target),
+            "untrained": pair(untrained_model, untrained_model),
             "blind": (
-                input_statistics(lesson.records[lesson.rows]).to_numpy(),
+                input_statistics(training_set.records[training_set.rows]).to_numpy(),
                 input_statistics(asked).to_numpy(),
             ),
         }
         count = view.candidate_count
         groups = np.append(view.groups, count + np.arange(len(asked) - count) // self.group_size)
         share = view.training_size / count
-        classify = partial(self._classify, lesson.is_member, share, view.seed)
-        fits = run_tasks(
-            [Task(partial(classify, a, _pooled(b, groups))) for a, b in tables.values()]
+        classify = partial(self._classify, training_set.is_member, share, view.seed)
+        fits = run_all(
+            [WorkItem(partial(classify, a, _pooled(b, groups))) for a, b in tables.values()]
         )
         (probability, variance), (untrained, _), (blind, _) = fits
         loss = _pooled(view.signals.log_likelihood()[:, None], view.groups)[:, 0]
         chosen: dict[str, float | str] = {"families": ",".join(families)}
-        if target.inspector.model:
-            chosen["parameters"] = target.inspector.gradients.scope
+        if target.extractor.model:
+            chosen["parameters"] = target.extractor.gradients.scope
         notes = self._notes(view, families)
         if self.judge_auxiliary:
             chosen["auxiliary_probability"] = mean = float(probability[count:].mean())
@@ -193,7 +197,7 @@ class GpMia(MembershipAttack):
         request = view.disjoint_request() if view.has_disjoint_data else view.calibration_request(1)
         return replace(request, keep=self._white_box(view))
 
-    def _lesson(self, view: AttackerView) -> _Lesson:
+    def _training_set(self, view: AttackerView) -> _GpTrainingSet:
         """The reference set is taken out of what is known, so it is neither fitted nor scored."""
         if self.mode == "audit":
             assert view.known
@@ -205,12 +209,12 @@ class GpMia(MembershipAttack):
             trained = request.plans[0].rows
             is_member = rows < len(trained) if view.has_disjoint_data else np.isin(rows, trained)
         if "ntk" not in self._families(view):
-            return _Lesson(records, rows, is_member, None)
+            return _GpTrainingSet(records, rows, is_member, None)
         # An attacker who is told nothing has no members of the target, so it uses non-members.
         side = np.flatnonzero(is_member == (self.mode == "audit"))
         taken = side[: min(self.references, max(1, len(side) // 4))]
         rest = np.delete(np.arange(len(rows)), taken)
-        return _Lesson(records, rows[rest], is_member[rest], records[rows[taken]])
+        return _GpTrainingSet(records, rows[rest], is_member[rest], records[rows[taken]])
 
     def _measured(self, view: AttackerView, role: str) -> _Measured:
         if role == "shadow" and self.mode == "audit":
@@ -225,15 +229,15 @@ class GpMia(MembershipAttack):
                 answer = partial(_answers, view)
             else:
                 request = self._shadow(view)
-                model = view.lab.models(request)[0] if white else None  # type: ignore[assignment]
+                model = view.store.models(request)[0] if white else None  # type: ignore[assignment]
 
                 def answer(records: Records) -> Signals:
-                    return view.lab.signals(request).model(0).records(slice(len(records)))
+                    return view.store.signals(request).model(0).records(slice(len(records)))
 
-            inspector = Inspector(
+            extractor = FeatureExtractor(
                 model if white else None, view.records[:1], self.parameters, self.memory_mb << 20
             )
-            view.memo[self, role] = _Measured(inspector, answer)
+            view.memo[self, role] = _Measured(extractor, answer)
         return view.memo[self, role]
 
 

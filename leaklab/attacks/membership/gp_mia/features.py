@@ -49,7 +49,7 @@ def rescaled(features: pd.DataFrame) -> np.ndarray:
 
 
 @dataclass(eq=False)
-class Inspector:
+class FeatureExtractor:
     """Measures one model. With no `model`, only its answers are known."""
 
     model: TorchModel | None

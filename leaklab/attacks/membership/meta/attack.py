@@ -8,7 +8,7 @@ from pydantic import Field
 from scipy import special
 
 from leaklab.attacks.membership.attack import MembershipAttack, Scores
-from leaklab.attacks.membership.meta.features import Baseline, Neighbours, Panel
+from leaklab.attacks.membership.meta.features import InOutStatistics, Neighbours, ShadowOutputs
 from leaklab.attacks.membership.ml_leaks.attack_model import member_odds
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.records import Records
@@ -110,19 +110,19 @@ class _Examples:
         self.shadows, count = view.calibration(), view.candidate_count
         known = self.shadows.signals.records(self.shadows.candidates)
         together = replace(known, logits=np.concatenate([known.logits, view.signals.logits[None]]))
-        self.panel = Panel.of(together, view.records.kind == "classes")
+        self.outputs = ShadowOutputs.of(together, view.records.kind == "classes")
         self.near = Neighbours.of(view.candidates)
         target, each = len(self.shadows.is_in), min(count, max(1, most // self.shadows.played))
         rng, features, is_in = view.generator("meta"), [], []
         self.of_target: list[np.ndarray] = []
         self._kept: list[list[np.ndarray]] = []
-        for players, baseline in self._baselines():
-            described = [baseline.describe(player) for player in players]
+        for players, statistics in self._statistics():
+            described = [statistics.describe(player) for player in players]
             for player, own in zip(players, described, strict=True):
                 rows = rng.permutation(count)[:each]
                 features.append(own[rows])
                 is_in.append(self.shadows.is_in[player, rows])
-            self.of_target.append(baseline.describe(target))
+            self.of_target.append(statistics.describe(target))
             if count * self.shadows.played <= _KEPT_ROWS:
                 self._kept.append(described)
         self.features, self.is_in = np.concatenate(features), np.concatenate(is_in)
@@ -133,13 +133,13 @@ class _Examples:
         """By block, each player's features on all candidates. Many are computed again, not kept."""
         if self._kept:
             return iter(self._kept)
-        return (map(baseline.describe, players) for players, baseline in self._baselines())
+        return (map(statistics.describe, players) for players, statistics in self._statistics())
 
-    def _baselines(self) -> Iterator[tuple[list[int], Baseline]]:
+    def _statistics(self) -> Iterator[tuple[list[int], InOutStatistics]]:
         is_in = np.vstack([self.shadows.is_in, np.zeros(self.shadows.is_in.shape[1], bool)])
         for players, others in self.shadows.rehearsals():
             used = np.isin(np.arange(len(is_in)), others)
-            yield players.tolist(), Baseline(self.panel, is_in, used, self.near)
+            yield players.tolist(), InOutStatistics(self.outputs, is_in, used, self.near)
 
 
 @dataclass(frozen=True, eq=False)

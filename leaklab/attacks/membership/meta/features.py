@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from leaklab.attacks.membership.shadows import finite
-from leaklab.data.embedding import compact
+from leaklab.data.embedding import embed
 from leaklab.data.records import Records
 from leaklab.models.signals import Signals, log_sigmoid
 
@@ -31,7 +31,7 @@ class Neighbours:
 
     @staticmethod
     def of(records: Records) -> "Neighbours":
-        points = np.nan_to_num(compact(records)[:, :-1], copy=False)
+        points = np.nan_to_num(embed(records)[:, :-1], copy=False)
         points -= points[:_ANCHORS].mean(axis=0)
         spread = points[:_ANCHORS].std(axis=0)
         # Wide features are scaled down, but rare indicators are not blown up.
@@ -64,7 +64,7 @@ def _averages(points: np.ndarray, groups: np.ndarray) -> list[sparse.csr_array]:
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class ShadowOutputs:
     """
     The answers of several models on the candidates, in float32 with the model axis first.
 
@@ -78,31 +78,33 @@ class Panel:
     labels: np.ndarray
 
     @staticmethod
-    def of(answers: Signals, classifies: bool) -> "Panel":
+    def of(answers: Signals, classifies: bool) -> "ShadowOutputs":
         margin = finite(answers.margin)
         likelihoods = [np.exp(answers.log_likelihood(t)) + 1e-30 for t in _TEMPERATURES]
         scalars = np.stack([margin, margin**2, *likelihoods], axis=-1)
         if not classifies:
-            return Panel(
+            return ShadowOutputs(
                 scalars, margin[..., None].astype(np.float32), np.zeros(len(answers.labels), int)
             )
         logits = answers.logits.astype(np.float32)
         # An exact zero goes just below the least probability that was seen.
         logits = np.maximum(logits, logits[np.isfinite(logits)].min() - np.log(2, dtype=np.float32))
-        return Panel(scalars, logits - logits.mean(axis=-1, keepdims=True), answers.labels)
+        return ShadowOutputs(scalars, logits - logits.mean(axis=-1, keepdims=True), answers.labels)
 
 
-class Baseline:
+class InOutStatistics:
     """Each record's statistics over some of the shadows, with it and without it."""
 
-    def __init__(self, panel: Panel, is_in: np.ndarray, used: np.ndarray, near: Neighbours) -> None:
+    def __init__(
+        self, outputs: ShadowOutputs, is_in: np.ndarray, used: np.ndarray, near: Neighbours
+    ) -> None:
         """`is_in` and `used` cover the panel's models."""
-        self.panel, self.near = panel, near
+        self.outputs, self.near = outputs, near
         sides = [side & used[:, None] for side in (is_in, ~is_in)]
         weights = [side / side.sum(axis=0) for side in sides]
-        self.scalars = [np.einsum("mr,mrs->rs", w, panel.scalars) for w in weights]
+        self.scalars = [np.einsum("mr,mrs->rs", w, outputs.scalars) for w in weights]
         self.vectors = [
-            np.einsum("mr,mrc->rc", w.astype(np.float32), panel.vectors) for w in weights
+            np.einsum("mr,mrc->rc", w.astype(np.float32), outputs.vectors) for w in weights
         ]
         self.middle = (self.vectors[0] + self.vectors[1]) / 2
         means = [side[:, 0] for side in self.scalars]
@@ -112,8 +114,8 @@ class Baseline:
 
     def describe(self, model: int) -> np.ndarray:
         """Shaped (records, features)."""
-        scalars, vector = self.panel.scalars[model], self.panel.vectors[model]
-        margin, own = scalars[:, 0], (np.arange(len(vector)), self.panel.labels)
+        scalars, vector = self.outputs.scalars[model], self.outputs.vectors[model]
+        margin, own = scalars[:, 0], (np.arange(len(vector)), self.outputs.labels)
         gaps = [margin - side[:, 0] for side in self.scalars]
         typical = (self.scalars[0] + self.scalars[1])[:, 2:] / 2
         columns = [margin, *gaps, *(10 * np.log(scalars[:, 2:] / typical)).T]

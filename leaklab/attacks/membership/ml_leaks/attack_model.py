@@ -31,7 +31,7 @@ class LearnedAttack(MembershipAttack):
         """Each shadow's answers, and for all their rows in turn whether it trained on them."""
         requests = self.requests(view)
         is_member = [np.arange(len(r.queries)) < len(r.plans[0].rows) for r in requests]
-        return [view.lab.signals(r).model(0) for r in requests], np.concatenate(is_member)
+        return [view.store.signals(r).model(0) for r in requests], np.concatenate(is_member)
 
     def learn(
         self,

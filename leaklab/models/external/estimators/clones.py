@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from leaklab.data.records import Inputs, Records
 from leaklab.hashing import derive_seed, seeded_globals
-from leaklab.models.external.base import Answer, Reading, blamed
+from leaklab.models.external.base import OutputMapping, RawOutput, wrap_user_errors
 from leaklab.models.external.estimators import boosters
 from leaklab.models.external.estimators.parts import anatomy
 from leaklab.models.external.outputs import to_logits
@@ -41,18 +41,21 @@ def content_digest(thing: Any) -> str:
         return unknown_digest()
 
 
-def ask_estimator(estimator: Any, records: Records) -> Answer:
+def ask_estimator(estimator: Any, records: Records) -> RawOutput:
     """Its finest kind of answer on the records' raw rows."""
     forms = {"predict_proba": "probabilities", "decision_function": "logits", "predict": "labels"}
     method = next(name for name in forms if hasattr(estimator, name))
     cure = "Check that the table has the columns and values that the model was trained on."
-    with blamed("The model rejects the table", cure), warnings.catch_warnings(action="ignore"):
+    with (
+        wrap_user_errors("The model rejects the table", cure),
+        warnings.catch_warnings(action="ignore"),
+    ):
         parts = [
             records.raw_rows(slice(start, start + _CHUNK))
             for start in range(0, len(records), _CHUNK)
         ]
         values = np.concatenate([getattr(estimator, method)(copy.copy(part)) for part in parts])
-    return Answer(values, list(estimator.classes_), forms[method])  # type: ignore[arg-type]
+    return RawOutput(values, list(estimator.classes_), forms[method])  # type: ignore[arg-type]
 
 
 def template_of(estimator: Any) -> Any:
@@ -83,19 +86,19 @@ class _Clone(Model):
     """`estimator` is None where the rows held one class only."""
 
     estimator: Any
-    reading: Reading
+    mapping: OutputMapping
     config: dict[str, Any]
     table_columns: Sequence[str] = ()
 
     def query(self, records: Records) -> Signals:
         if self.estimator is None:
-            answer = Answer(np.zeros(len(records), int))
+            answer = RawOutput(np.zeros(len(records), int))
         else:
             with sklearn.config_context(**self.config):
                 answer = ask_estimator(self.estimator, records)
-            if self.reading.output == "labels":
-                answer = Answer(pd.Index(self.estimator.classes_).get_indexer(answer.values))
-        return Signals(to_logits(answer, self.reading), records.labels)
+            if self.mapping.output == "labels":
+                answer = RawOutput(pd.Index(self.estimator.classes_).get_indexer(answer.values))
+        return Signals(to_logits(answer, self.mapping), records.labels)
 
     def anatomy(self) -> dict[str, Any]:
         return {} if self.estimator is None else anatomy(self.estimator, self.table_columns)
@@ -118,10 +121,10 @@ class Cloned(Recipe):
 
     template: Any = Field(exclude=True)
     names: Any = Field(exclude=True)
-    reading: Any = Field(exclude=True)
+    mapping: Any = Field(exclude=True)
     config: Any = Field(default_factory=lambda: tuple(sklearn.get_config().items()))
 
-    def identity(self, records: Records) -> dict[str, Any]:
+    def fingerprint(self, records: Records) -> dict[str, Any]:
         code = set()
         for value in _settings(self.template).values():
             thing = value if callable(value) and not hasattr(value, "fit") else type(value)
@@ -129,8 +132,8 @@ class Cloned(Recipe):
             if module := sys.modules.get(getattr(thing, "__module__", None) or ""):
                 is_own = is_users(module)
                 code.add(source_digest(thing) if is_own else library_version(module.__name__))
-        parts = self.template, self.names, self.reading.columns, self.reading.output
-        return super().identity(records) | {"model": content_digest(parts), "code": sorted(code)}
+        parts = self.template, self.names, self.mapping.columns, self.mapping.output
+        return super().fingerprint(records) | {"model": content_digest(parts), "code": sorted(code)}
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[Model]:
         return [self._fit_one(records, plan) for plan in plans]
@@ -142,8 +145,8 @@ class Cloned(Recipe):
         config = dict(self.config)
         present, dense = np.unique(plan.training_labels(records), return_inverse=True)
         if len(present) == 1:
-            return _Clone(None, Reading("labels", present, self.reading.classes), config)
-        own = dict(zip(self.reading.columns, self.names, strict=False))
+            return _Clone(None, OutputMapping("labels", present, self.mapping.classes), config)
+        own = dict(zip(self.mapping.columns, self.names, strict=False))
         # XGBoost insists on classes numbered without a gap.
         counted = list(self.names) == list(range(len(self.names)))
         if all(label in own for label in present) and (not counted or len(present) == len(own)):
@@ -153,15 +156,15 @@ class Cloned(Recipe):
         estimator = self._reseeded(plan.seed, len(present))
         cure = "If fitting takes more than rows and labels, set target.stand_in=mlp."
         with (
-            blamed("A clone of the model cannot be fitted", cure),
+            wrap_user_errors("A clone of the model cannot be fitted", cure),
             warnings.catch_warnings(action="ignore"),
             seeded_globals(derive_seed(plan.seed, "numpy")),
             sklearn.config_context(**config),
         ):
             estimator.fit(records.raw_rows(plan.rows), names[dense])
         columns = present[pd.Index(names).get_indexer(estimator.classes_)]
-        reading = replace(self.reading, columns=columns)
-        return _Clone(estimator, reading, config, getattr(records.raw, "columns", ()))
+        mapping = replace(self.mapping, columns=columns)
+        return _Clone(estimator, mapping, config, getattr(records.raw, "columns", ()))
 
     def _reseeded(self, seed: int, classes: int) -> Any:
         """On one core, and able to answer for a category that its own rows lacked."""

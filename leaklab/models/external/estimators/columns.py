@@ -11,9 +11,9 @@ from sklearn.compose import make_column_selector
 
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
-from leaklab.data.user.raw_features import Original
+from leaklab.data.user.raw_features import RawFeatures
 from leaklab.errors import SettingError, data_error
-from leaklab.models.external.base import original_of
+from leaklab.models.external.base import raw_features_of
 from leaklab.models.external.estimators import boosters
 from leaklab.models.external.estimators.parts import (
     Reader,
@@ -25,31 +25,33 @@ from leaklab.models.external.estimators.parts import (
 
 def as_the_model_sees(estimator: Any, data: Data) -> Records:
     """The records, with `raw` set to what the estimator and its clones are given."""
-    original, names = original_of(data), list(getattr(estimator, "feature_names_in_", ()))
+    raw_features, names = raw_features_of(data), list(getattr(estimator, "feature_names_in_", ()))
     is_nameless = not names or names[0] == "Column_0"  # LightGBM's names for an array
-    if is_nameless or (data.records.is_sparse and not original.is_table):
-        return replace(data.records, raw=_without_names(estimator, original))
+    if is_nameless or (data.records.is_sparse and not raw_features.is_table):
+        return replace(data.records, raw=_without_names(estimator, raw_features))
     readers = list(table_readers(estimator, names))
-    read = {name for reader in readers if not reader.hands_on for name in reader.columns}
+    used = {name for reader in readers if not reader.hands_on for name in reader.columns}
     categories = _known_categories(readers)
-    table = original.table(
-        [name for name in names if name in read or original.source(name)],
-        _text_columns(estimator, original) | categories,
+    table = raw_features.table(
+        [name for name in names if name in used or raw_features.source(name)],
+        _text_columns(estimator, raw_features) | categories,
     )
     table = table.assign(**{name: 0 for name in names if name not in table})[names]
     table = _retyped(table, readers)
     assert data.is_member is not None
     _check_categories(table.iloc[np.flatnonzero(data.is_member)], readers)
-    return _only(replace(data.records, raw=table), [original.source(name) for name in read])
+    return _only(replace(data.records, raw=table), [raw_features.source(name) for name in used])
 
 
-def _without_names(estimator: Any, original: Original) -> Any:
-    if original.is_free_text:
-        return original.cells.iloc[:, 0].to_numpy(object)
-    if original.is_table and not any(isinstance(name, str) for name in original.cells.columns):
-        features = original.table()  # scikit-learn keeps only names that are text.
+def _without_names(estimator: Any, raw_features: RawFeatures) -> Any:
+    if raw_features.is_free_text:
+        return raw_features.cells.iloc[:, 0].to_numpy(object)
+    if raw_features.is_table and not any(
+        isinstance(name, str) for name in raw_features.cells.columns
+    ):
+        features = raw_features.table()  # scikit-learn keeps only names that are text.
     else:
-        matrix = original.matrix()
+        matrix = raw_features.matrix()
         features = matrix.reshape(matrix.shape[0], -1) if matrix.ndim > 2 else matrix
     if (wanted := getattr(estimator, "n_features_in_", None)) not in (None, features.shape[1]):
         raise SettingError(
@@ -74,17 +76,20 @@ def _known_categories(readers: Sequence[Reader]) -> dict[str, Any]:
     }
 
 
-def _text_columns(estimator: Any, original: Original) -> dict[str, Any]:
+def _text_columns(estimator: Any, raw_features: RawFeatures) -> dict[str, Any]:
     """
     Columns of a text file that an encoder behind other steps knows by their very cells.
 
     Those steps may have changed the values, so cells that it does not know say nothing.
     """
     found = {}
-    for _, part in fitted_parts(estimator) if original.typed else ():
+    for _, part in fitted_parts(estimator) if raw_features.typed else ():
         names = getattr(part, "feature_names_in_", ())
         for name, known in zip(names, getattr(part, "categories_", ()), strict=False):
-            if name in original.cells and original.cells[name].isin(list(known)).mean() > 0.5:
+            if (
+                name in raw_features.cells
+                and raw_features.cells[name].isin(list(known)).mean() > 0.5
+            ):
                 found[name] = known
     return found
 

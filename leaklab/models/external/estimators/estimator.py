@@ -9,7 +9,7 @@ import numpy as np
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.errors import SettingError
-from leaklab.models.external.base import Adapter, Reading, blamed
+from leaklab.models.external.base import ExternalModel, OutputMapping, wrap_user_errors
 from leaklab.models.external.estimators import boosters
 from leaklab.models.external.estimators.clones import (
     Cloned,
@@ -33,7 +33,7 @@ _NO_SETTINGS = (
 )
 
 
-def adapt_estimator(estimator: Any, data: Data) -> Adapter:
+def adapt_estimator(estimator: Any, data: Data) -> ExternalModel:
     """Shadows are its clones, and get the very features that it is asked about."""
     if not hasattr(estimator, "classes_"):
         raise SettingError(
@@ -41,7 +41,7 @@ def adapt_estimator(estimator: Any, data: Data) -> Adapter:
         )
     records = as_the_model_sees(estimator, data)
     _refuse_several_labels(estimator, records)
-    with blamed("The model cannot be cloned", "Set target.stand_in=mlp."):
+    with wrap_user_errors("The model cannot be cloned", "Set target.stand_in=mlp."):
         template = template_of(estimator) if hasattr(estimator, "get_params") else None
     limits = [
         f"Its step '{name}' was fitted beforehand, on rows that the shadows cannot vary. For a "
@@ -49,13 +49,13 @@ def adapt_estimator(estimator: Any, data: Data) -> Adapter:
         for name in (prefitted_steps(template) if template is not None else ())
     ]
 
-    def recipe(reading: Reading) -> Recipe:
-        return Cloned(template=template, names=tuple(estimator.classes_), reading=reading)
+    def recipe(mapping: OutputMapping) -> Recipe:
+        return Cloned(template=template, names=tuple(estimator.classes_), mapping=mapping)
 
     unknown = None if template is not None else _NO_SETTINGS
     if any(boosters.has_lost_its_settings(part) for _, part in fitted_parts(estimator)):
         unknown = _LOST_SETTINGS
-    return Adapter(
+    return ExternalModel(
         records,
         lambda asked: ask_estimator(estimator, asked),
         content_digest(estimator),

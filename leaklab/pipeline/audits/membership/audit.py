@@ -18,30 +18,30 @@ from leaklab.data.splits.shift import Shift
 from leaklab.defenses.defense import Defense, defend
 from leaklab.defenses.query_budget import QueryBudget
 from leaklab.errors import SettingError, UnmetNeedError
-from leaklab.models.external.base import Services, Supplied
+from leaklab.models.external.base import ExternalSource, Services
 from leaklab.models.recipe import Recipe
-from leaklab.models.store.cached_store import CachedLab
+from leaklab.models.store.cached_store import CachedStore
 from leaklab.models.store.request import Request
 from leaklab.pipeline.audits.base import lacking, refuse_unfit
 from leaklab.pipeline.audits.membership.audit_target import (
-    Subject,
+    AuditTarget,
     check_supplied,
     supplied_subject,
     trained_subject,
     unasked_subjects,
 )
-from leaklab.pipeline.audits.membership.evaluator import Examiner
-from leaklab.pipeline.audits.membership.prepared import MembershipMatch, Rules
+from leaklab.pipeline.audits.membership.evaluator import Evaluator
+from leaklab.pipeline.audits.membership.prepared import PreparedMembershipAudit, Rules
 
 
 @dataclass(frozen=True, eq=False)
-class MembershipGame:
+class MembershipAudit:
     """
     Where the user has not chosen the adversaries, one that cannot run is listed, not an error,
     and `quantile` joins them if the target's recipe is unknown.
     """
 
-    target: Recipe | Supplied
+    target: Recipe | ExternalSource
     attacks: Mapping[str, MembershipAttack]
     defenses: Sequence[Defense]
     splitter: Splitter
@@ -52,7 +52,9 @@ class MembershipGame:
     default_attacks: bool
     load_mlflow: Callable[[str], Any]
 
-    def prepare(self, dataset: Dataset, data_dir: Path, lab: CachedLab) -> MembershipMatch:
+    def prepare(
+        self, dataset: Dataset, data_dir: Path, store: CachedStore
+    ) -> PreparedMembershipAudit:
         if any(isinstance(defense, QueryBudget) for defense in self.defenses):
             raise SettingError(
                 "defense=query_budget cannot stop a membership attack, which takes one query per "
@@ -60,12 +62,12 @@ class MembershipGame:
             )
         data, target = dataset.load(data_dir), self.target
         self.rules.report.groupings(data.records[:1])
-        if isinstance(target, Supplied):
+        if isinstance(target, ExternalSource):
             check_supplied(data, self.defenses)
-            adapter = target.connect(data, Services(lab.cache.locked_folder, self.load_mlflow))
+            adapter = target.connect(data, Services(store.cache.locked_folder, self.load_mlflow))
             # A model with raw columns never sees the encoding that these notes are on.
             notes = data.encoding_notes if adapter.records.raw is None else ()
-            data = replace(data, records=adapter.records, encoding_notes=notes, original=None)
+            data = replace(data, records=adapter.records, encoding_notes=notes, raw_features=None)
         data, split = self.shift.apply(
             data, self.splitter.split(data, self.seed), data_dir, self.seed
         )
@@ -75,9 +77,9 @@ class MembershipGame:
                 "Every member or every non-member has an exact duplicate on the other side, so "
                 "there is nothing to tell apart. Remove repeated rows, or keep more columns."
             )
-        match = partial(self._match, data, usable, data_dir, lab)
-        if not isinstance(target, Supplied):
-            return match(trained_subject(target, self.defenses, split, lab, self.seed))
+        match = partial(self._match, data, usable, data_dir, store)
+        if not isinstance(target, ExternalSource):
+            return match(trained_subject(target, self.defenses, split, store, self.seed))
         if adapter.reach == "paid":
             # Setting up refuses whatever cannot run, before the answers are paid for.
             for subject in unasked_subjects(target, adapter, self.defenses, split):
@@ -85,8 +87,13 @@ class MembershipGame:
         return match(supplied_subject(target, adapter, self.defenses, split))
 
     def _match(
-        self, data: Data, usable: np.ndarray, data_dir: Path, lab: CachedLab, subject: Subject
-    ) -> MembershipMatch:
+        self,
+        data: Data,
+        usable: np.ndarray,
+        data_dir: Path,
+        store: CachedStore,
+        subject: AuditTarget,
+    ) -> PreparedMembershipAudit:
         split, known_defenses = subject.split, self.defenses if self.shadows.defended else ()
         view = AttackerView(
             target=subject.target,
@@ -94,7 +101,7 @@ class MembershipGame:
             candidate_count=len(split.is_member),
             training_size=int(split.is_member.sum()),
             recipe=defend(subject.recipe, known_defenses),
-            lab=lab,
+            store=store,
             shadows=self.shadows,
             seed=self.seed,
             population=subject.population,
@@ -105,17 +112,17 @@ class MembershipGame:
         if self.default_attacks and not subject.own_recipe:
             attacks.setdefault("quantile", Quantile())
         cross_fit = data.is_member is not None and len(view.queries) == view.candidate_count
-        examiner = Examiner(split.is_member, usable, cross_fit, self.seed)
-        wanted, skipped = self._requests(attacks, view, examiner)
+        evaluator = Evaluator(split.is_member, usable, cross_fit, self.seed)
+        wanted, skipped = self._requests(attacks, view, evaluator)
         shadow_requests = [request for requests in wanted.values() for request in requests]
-        lab.check(shadow_requests)
-        return MembershipMatch(
+        store.check(shadow_requests)
+        return PreparedMembershipAudit(
             rules=self.rules,
             data=data,
             subject=subject,
             view=view,
-            examiner=examiner,
-            lab=lab,
+            evaluator=evaluator,
+            store=store,
             attacks={name: attacks[name] for name in wanted},
             shadow_requests=shadow_requests,
             skipped=skipped,
@@ -124,7 +131,7 @@ class MembershipGame:
         )
 
     def _requests(
-        self, attacks: Mapping[str, MembershipAttack], view: AttackerView, examiner: Examiner
+        self, attacks: Mapping[str, MembershipAttack], view: AttackerView, evaluator: Evaluator
     ) -> tuple[dict[str, list[Request]], dict[str, str]]:
         """Each fit adversary's shadows, and why each of the others cannot run."""
         wanted, unfit = {}, {}
@@ -132,7 +139,7 @@ class MembershipGame:
             try:
                 if why := lacking(attack.needs, view.target.offers):
                     raise UnmetNeedError(f"{why} Try adversary=lira.")
-                examiner.folds(attack.disclosure(view))
+                evaluator.folds(attack.disclosure(view))
                 wanted[name] = list(attack.requests(view))
             except UnmetNeedError as error:
                 unfit[name] = str(error)

@@ -16,12 +16,12 @@ from leaklab.errors import SettingError
 from leaklab.hashing import derive_seed, digest
 from leaklab.models.architectures.gpt2 import Gpt2
 from leaklab.models.architectures.networks import Mlp
-from leaklab.models.external.base import Adapter, Reading, Supplied
-from leaklab.models.external.outputs import check_order, check_outputs, read, to_logits
+from leaklab.models.external.base import ExternalModel, ExternalSource, OutputMapping
+from leaklab.models.external.outputs import check_order, check_outputs, infer_mapping, to_logits
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Recipe
 from leaklab.models.signals import Signals
-from leaklab.models.store.cached_store import CachedLab, cached_target
+from leaklab.models.store.cached_store import CachedStore, cached_target
 from leaklab.models.store.request import Request
 from leaklab.models.store.size_limits import check_memory
 from leaklab.models.target import Access, QueryOnlyTarget, Target
@@ -37,7 +37,7 @@ _CHOSEN_STAND_IN = (
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class AuditTarget:
     """
     The model under audit, and what the pipeline knows of it that an attacker does not.
 
@@ -53,7 +53,7 @@ class Subject:
     split: Split
     recipe: Recipe
     population: int
-    identity: str | None = None
+    fingerprint: str | None = None
     request: Request | None = None
     own_recipe: bool = True
     limits: Sequence[str] = ()
@@ -66,16 +66,16 @@ def _population(records: Records) -> int:
 
 
 def trained_subject(
-    recipe: Recipe, defenses: Sequence[Defense], split: Split, lab: CachedLab, seed: int
-) -> Subject:
+    recipe: Recipe, defenses: Sequence[Defense], split: Split, store: CachedStore, seed: int
+) -> AuditTarget:
     defended, records = defend(recipe, defenses), split.records
     plan = Plan(np.flatnonzero(split.is_member), derive_seed(seed, "target"))
     defended.check(records)
     defended.guarantee(records, len(plan.rows))
     request = Request(defended, records, [plan], records)
     check_memory([request])
-    target = cached_target(lab, request)
-    return Subject(target, split, recipe, _population(records), lab.keys(request)[0], request)
+    target = cached_target(store, request)
+    return AuditTarget(target, split, recipe, _population(records), store.keys(request)[0], request)
 
 
 def check_supplied(data: Data, defenses: Sequence[Defense]) -> None:
@@ -92,18 +92,18 @@ def check_supplied(data: Data, defenses: Sequence[Defense]) -> None:
 
 
 def unasked_subjects(
-    supplied: Supplied, adapter: Adapter, defenses: Any, split: Split
-) -> Iterator[Subject]:
+    supplied: ExternalSource, adapter: ExternalModel, defenses: Any, split: Split
+) -> Iterator[AuditTarget]:
     """
     A model whose answers have a price, as far as it is known before all of them are bought.
 
     The first may offer anything. The second, if any, follows from one batch of answers.
     """
 
-    def subject(gives_labels: bool) -> Subject:
+    def subject(gives_labels: bool) -> AuditTarget:
         offers = _offers(adapter, gives_labels, defenses)
         recipe = supplied.stand_in or _STAND_INS[split.records.kind]
-        return Subject(QueryOnlyTarget(offers, _too_early, _too_early), split, recipe, 0)
+        return AuditTarget(QueryOnlyTarget(offers, _too_early, _too_early), split, recipe, 0)
 
     yield subject(supplied.output == "labels")
     if adapter.peek:
@@ -112,21 +112,23 @@ def unasked_subjects(
             yield subject(gives_labels=True)
 
 
-def supplied_subject(supplied: Supplied, adapter: Adapter, defenses: Any, split: Split) -> Subject:
+def supplied_subject(
+    supplied: ExternalSource, adapter: ExternalModel, defenses: Any, split: Split
+) -> AuditTarget:
     """Asks the model now, so that a wrong table is found before any shadow trains."""
     records, members = split.records, np.flatnonzero(split.is_member)
     population = _population(records) if adapter.reach == "free" else 0
     asked = slice(len(split.is_member) + population)
-    answer = adapter.ask(records[asked])
-    reading, logits = None, answer.values
+    answer = adapter.predict(records[asked])
+    mapping, logits = None, answer.values
     if len(logits) != len(records.labels[asked]):
         raise SettingError("The model does not give one answer per row. Check its output.")
     if records.kind == "classes":
-        reading = read(answer, records.classes, supplied.classes, supplied.output)
-        logits, records = to_logits(answer, reading), replace(records, classes=reading.classes)
-        check_outputs(records.labels[members], reading)
+        mapping = infer_mapping(answer, records.classes, supplied.classes, supplied.output)
+        logits, records = to_logits(answer, mapping), replace(records, classes=mapping.classes)
+        check_outputs(records.labels[members], mapping)
         if supplied.classes is None:
-            check_order(logits[members], records.labels[members], reading)
+            check_order(logits[members], records.labels[members], mapping)
     unknown = _CHOSEN_STAND_IN if supplied.stand_in and adapter.recipe else adapter.unknown_recipe
     limits = [unknown] if unknown else list(adapter.limits)
     if (size := max(supplied.training_size or 0, adapter.training_size)) > len(members):
@@ -135,13 +137,13 @@ def supplied_subject(supplied: Supplied, adapter: Adapter, defenses: Any, split:
             "are not like it. Mark all of its training rows. If it was refitted on every row, "
             "audit the model from before that refit."
         )
-    own = adapter.recipe(reading) if adapter.recipe and reading else None
-    return Subject(
-        _supplied_target(adapter, reading, defenses, {records[asked].digest: logits}),
+    own = adapter.recipe(mapping) if adapter.recipe and mapping else None
+    return AuditTarget(
+        _supplied_target(adapter, mapping, defenses, {records[asked].digest: logits}),
         replace(split, records=records),
         supplied.stand_in or own or _STAND_INS[records.kind],
         population,
-        adapter.identity and digest(adapter.identity, logits),
+        adapter.fingerprint and digest(adapter.fingerprint, logits),
         own_recipe=unknown is None,
         limits=limits,
         notes=adapter.notes,
@@ -150,8 +152,8 @@ def supplied_subject(supplied: Supplied, adapter: Adapter, defenses: Any, split:
 
 
 def _supplied_target(
-    adapter: Adapter,
-    reading: Reading | None,
+    adapter: ExternalModel,
+    mapping: OutputMapping | None,
     defenses: Sequence[OutputDefense],
     answered: Mapping[str, np.ndarray],
 ) -> QueryOnlyTarget:
@@ -159,22 +161,24 @@ def _supplied_target(
 
     def query(records: Records) -> Signals:
         if (logits := answered.get(records.digest)) is None:
-            answer = adapter.ask(records)
-            logits = to_logits(answer, reading) if reading else answer.values
+            answer = adapter.predict(records)
+            logits = to_logits(answer, mapping) if mapping else answer.values
         for defense in defenses:
             logits = defense.logits(logits)
         return Signals.of(logits, records)
 
     def reveal() -> Any:
         assert adapter.network
-        assert reading
-        return adapter.network(reading)
+        assert mapping
+        return adapter.network(mapping)
 
-    gives_labels = reading is not None and reading.output == "labels"
+    gives_labels = mapping is not None and mapping.output == "labels"
     return QueryOnlyTarget(_offers(adapter, gives_labels, defenses), query, reveal)
 
 
-def _offers(adapter: Adapter, gives_labels: bool, defenses: Sequence[OutputDefense]) -> Access:
+def _offers(
+    adapter: ExternalModel, gives_labels: bool, defenses: Sequence[OutputDefense]
+) -> Access:
     offers = Access.black_box(adapter.records.kind)
     if gives_labels:
         offers = Access.LABELS | Access.NEW_INPUTS

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from leaklab.attacks.membership.attack import Disclosure, MembershipAttack, Scores
-from leaklab.attacks.membership.view import AttackerView, Known
+from leaklab.attacks.membership.view import AttackerView, DeclaredMembers
 from leaklab.errors import UnmetNeedError
 from leaklab.hashing import stream
 from leaklab.pipeline.stats.metrics import (
@@ -23,7 +23,7 @@ DIFFERENT_SAMPLES = (
 )
 
 
-class Examiner:
+class Evaluator:
     """
     Holds the truth.
 
@@ -62,7 +62,7 @@ class Examiner:
             known = None
             if disclosure.known_share:
                 told = np.setdiff1d(np.flatnonzero(self.usable), rows)
-                known = Known(told, self.is_member[told])
+                known = DeclaredMembers(told, self.is_member[told])
             plain = disclosure == Disclosure()
             guess = attack.score(view if plain else replace(view, known=known, grouping=names))
             merged = guess if merged is None else _merged(merged, guess, rows)

@@ -11,13 +11,13 @@ from leaklab.attacks.membership.attack import MembershipAttack, Scores
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.dataset import Data
 from leaklab.hashing import digest
-from leaklab.models.store.cached_store import CachedLab
+from leaklab.models.store.cached_store import CachedStore
 from leaklab.models.store.request import Request
 from leaklab.models.target import Access
 from leaklab.pipeline.audits.base import data_figures, privacy_figures, stage_figures
-from leaklab.pipeline.audits.membership.audit_target import Subject
-from leaklab.pipeline.audits.membership.evaluator import DIFFERENT_SAMPLES, Examiner
-from leaklab.pipeline.audits.membership.result import Audit
+from leaklab.pipeline.audits.membership.audit_target import AuditTarget
+from leaklab.pipeline.audits.membership.evaluator import DIFFERENT_SAMPLES, Evaluator
+from leaklab.pipeline.audits.membership.result import MembershipResult
 from leaklab.pipeline.audits.membership.verdict.assessment import Assessment
 from leaklab.pipeline.audits.membership.verdict.checks import Check
 from leaklab.pipeline.audits.membership.verdict.groups import (
@@ -39,13 +39,13 @@ class Rules:
 
 
 @dataclass(frozen=True, eq=False)
-class MembershipMatch:
+class PreparedMembershipAudit:
     rules: Rules
     data: Data
-    subject: Subject
+    subject: AuditTarget
     view: AttackerView
-    examiner: Examiner
-    lab: CachedLab
+    evaluator: Evaluator
+    store: CachedStore
     attacks: Mapping[str, MembershipAttack]
     shadow_requests: Sequence[Request]
     skipped: Mapping[str, str]
@@ -54,32 +54,35 @@ class MembershipMatch:
 
     @property
     def inputs(self) -> str | None:
-        keys = [self.lab.keys(request) for request in self.shadow_requests]
+        keys = [self.store.keys(request) for request in self.shadow_requests]
         shown = [self.view.candidates.ids, *self.groupings.values()]
         hashes = [
             pd.util.hash_array(pd.Series(column).astype(str).to_numpy(object)) for column in shown
         ]
-        known = self.view.records.digest, self.examiner.is_member, self.data.name, *hashes
-        return self.subject.identity and digest(self.subject.identity, keys, *known)
+        known = self.view.records.digest, self.evaluator.is_member, self.data.name, *hashes
+        return self.subject.fingerprint and digest(self.subject.fingerprint, keys, *known)
 
-    def play(self) -> Audit:
-        view, lab, subject, split = self.view, self.lab, self.subject, self.subject.split
+    def play(self) -> MembershipResult:
+        view, store, subject, split = self.view, self.store, self.subject, self.subject.split
         live = any(
             a.reads(view) & (Access.NEW_INPUTS | Access.WEIGHTS) for a in self.attacks.values()
         )
         own = [replace(subject.request, queries=view.queries, keep=live)] if subject.request else []
-        lab.run([*own, *self.shadow_requests])
-        trainings = {"target": lab.trainings(own), "shadows": lab.trainings(self.shadow_requests)}
+        store.run([*own, *self.shadow_requests])
+        trainings = {
+            "target": store.trainings(own),
+            "shadows": store.trainings(self.shadow_requests),
+        }
         received = same_inputs(subject.anatomy, [t.anatomy for t in trainings["shadows"].values()])
         groups = split_into_groups(self.groupings, split.is_member)
         guesses, examples, judged = {}, {}, {}
         for name, attack in self.attacks.items():
             start = time.perf_counter()
-            guesses[name], examples[name] = self.examiner.run(attack, view)
+            guesses[name], examples[name] = self.evaluator.run(attack, view)
             judged[name] = self._judge(attack, guesses[name], examples[name])
             judged[name]["seconds"] = time.perf_counter() - start
 
-        target = self._utility() | stage_figures(trainings["target"], lab)
+        target = self._utility() | stage_figures(trainings["target"], store)
         if subject.request:
             target |= privacy_figures(subject.request.recipe, view.records, view.training_size)
         else:
@@ -88,15 +91,15 @@ class MembershipMatch:
             **self._assess(guesses, judged, groups, received),
             "data": data_figures(self.data) | self._split_figures(),
             "target": target,
-            "shadows": stage_figures(trainings["shadows"], lab)
+            "shadows": stage_figures(trainings["shadows"], store)
             | {"own_recipe": subject.own_recipe},
             "attacks": judged,
             "skipped": dict(self.skipped),
-            "training_seconds": lab.seconds,
+            "training_seconds": store.seconds,
             "device": view.recipe.device_type,
         }
         figures["data"]["notes"] += subject.notes
-        return Audit(
+        return MembershipResult(
             figures,
             {stage: list(models.values()) for stage, models in trainings.items()},
             view.candidates.ids,
@@ -108,12 +111,12 @@ class MembershipMatch:
         )
 
     def _judge(self, attack: MembershipAttack, guess: Scores, rows: np.ndarray) -> Figures:
-        figures, is_member = self.examiner.judge(guess, rows), self.examiner.is_member
+        figures, is_member = self.evaluator.judge(guess, rows), self.evaluator.is_member
         request = self.subject.request
         for part, own in (request.recipe.parts(request.plans[0]) if request else {}).items():
             within = rows[~is_member[rows] | np.isin(rows, own)]
             if is_member[within].any():
-                figures.setdefault("parts", {})[part] = self.examiner.judge(guess, within)
+                figures.setdefault("parts", {})[part] = self.evaluator.judge(guess, within)
         notes = [*guess.notes, *[DIFFERENT_SAMPLES] * figures.get("samples_differ", False)]
         if (size := attack.disclosure(self.view).group_size) > 1:
             notes.append(f"its figures are for groups of {size} records, not for records.")
@@ -133,7 +136,7 @@ class MembershipMatch:
             policy=self.rules.policy,
             view=self.view,
             subject=self.subject,
-            usable=self.examiner.usable,
+            usable=self.evaluator.usable,
             groups=groups,
             attacks={name: self.attacks[name] for name in single},
             scores={name: guesses[name].values for name in single},
@@ -142,12 +145,12 @@ class MembershipMatch:
         ).figures()
 
     def _beats_a_constant(self) -> bool:
-        return self.view.signals.records(np.flatnonzero(self.examiner.is_member)).beats_a_constant
+        return self.view.signals.records(np.flatnonzero(self.evaluator.is_member)).beats_a_constant
 
     def _utility(self) -> Figures:
         figures = figure("train_accuracy", None, None) | figure("test_accuracy", None, None)
         for side, wanted in (("train", True), ("test", False)):
-            own = self.view.signals.records(self.examiner.is_member == wanted)
+            own = self.view.signals.records(self.evaluator.is_member == wanted)
             if self.view.records.kind == "classes":
                 figures |= accuracy_figure(f"{side}_accuracy", own.predictions, own.labels)
             else:
@@ -161,5 +164,5 @@ class MembershipMatch:
             "members": view.training_size,
             "non_members": view.candidate_count - view.training_size,
             "auxiliary": len(view.records) - view.candidate_count,
-            "duplicates_across_split": int((~self.examiner.usable).sum()),
+            "duplicates_across_split": int((~self.evaluator.usable).sum()),
         }

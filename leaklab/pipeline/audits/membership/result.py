@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from leaklab.attacks.membership.attack import Scores
-from leaklab.models.store.cache import Training
+from leaklab.models.store.cache import TrainingRecord
 from leaklab.pipeline.audits.membership import plots as charts
 from leaklab.pipeline.audits.membership.verdict.groups import Group
 from leaklab.pipeline.reporting import wording
@@ -28,7 +28,7 @@ from leaklab.pipeline.stats.metrics import Figures, Roc
 
 
 @dataclass(frozen=True, eq=False)
-class Audit:
+class MembershipResult:
     """
     All arrays follow the shuffled candidates.
 
@@ -39,7 +39,7 @@ class Audit:
     """
 
     figures: Figures
-    trainings: Mapping[str, list[Training]]
+    trainings: Mapping[str, list[TrainingRecord]]
     ids: np.ndarray
     is_member: np.ndarray
     order: np.ndarray

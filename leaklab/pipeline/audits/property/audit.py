@@ -18,9 +18,9 @@ from leaklab.defenses.query_budget import QueryBudget
 from leaklab.errors import SettingError, UnmetNeedError
 from leaklab.hashing import derive_seed, digest
 from leaklab.models.recipe import Recipe
-from leaklab.models.store.cached_store import CachedLab
+from leaklab.models.store.cached_store import CachedStore
 from leaklab.pipeline.audits.base import lacking, refuse_unfit
-from leaklab.pipeline.audits.property.result import Inference
+from leaklab.pipeline.audits.property.result import PropertyResult
 from leaklab.pipeline.audits.property.trial import Trial
 from leaklab.settings import Settings
 
@@ -44,7 +44,7 @@ class GameSettings(Settings):
 
 
 @dataclass(frozen=True, eq=False)
-class PropertyGame:
+class PropertyAudit:
     recipe: Recipe
     attacks: Mapping[str, PropertyAttack]
     defenses: Sequence[Defense]
@@ -54,7 +54,9 @@ class PropertyGame:
     shadows: ShadowSettings
     seed: int
 
-    def prepare(self, dataset: Dataset, data_dir: Path, lab: CachedLab) -> "PropertyMatch":
+    def prepare(
+        self, dataset: Dataset, data_dir: Path, store: CachedStore
+    ) -> "PreparedPropertyAudit":
         recipe = defend(self.recipe, self.defenses)
         data = dataset.load(data_dir)
         records, wanted = data.records, self.property
@@ -84,12 +86,12 @@ class PropertyGame:
                 shadows=(self.shadows.count or _SHADOWS) // 2,
                 budget=min(budgets, default=None),
                 recipe=recipe if self.shadows.defended else self.recipe,
-                lab=lab,
+                store=store,
                 seed=derive_seed(seed, "attacker"),
             )
             self._check_attacks(view, recipe)
-            trials.append(Trial(view, owner, recipe, lab, self.settings.targets, seed))
-        return PropertyMatch(self, data, trials, lab)
+            trials.append(Trial(view, owner, recipe, store, self.settings.targets, seed))
+        return PreparedPropertyAudit(self, data, trials, store)
 
     def shares_for(self, attack: PropertyAttack) -> list[float]:
         """The true share of each world that this attack is judged on."""
@@ -173,22 +175,22 @@ def _fewest(*pools: Pool) -> tuple[int, int]:
 
 
 @dataclass(frozen=True, eq=False)
-class PropertyMatch:
-    game: PropertyGame
+class PreparedPropertyAudit:
+    game: PropertyAudit
     data: Data
     trials: Sequence[Trial]
-    lab: CachedLab
+    store: CachedStore
 
     @property
     def inputs(self) -> str:
         view, records = self.trials[0].view, self.data.records
-        identity = self.trials[0].recipe.identity(records)
-        return digest(self.data.name, records.digest, identity, view.has_property, view.in_sub)
+        fingerprint = self.trials[0].recipe.fingerprint(records)
+        return digest(self.data.name, records.digest, fingerprint, view.has_property, view.in_sub)
 
-    def play(self) -> Inference:
+    def play(self) -> PropertyResult:
         game = self.game
         rounds = {
             name: [trial.play(attack, game.shares_for(attack)) for trial in self.trials]
             for name, attack in game.attacks.items()
         }
-        return Inference.of(self.data, game.property, self.trials[0], rounds, self.lab)
+        return PropertyResult.of(self.data, game.property, self.trials[0], rounds, self.store)

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from leaklab.data.conditions import described
 from leaklab.data.dataset import Data
 from leaklab.data.splits.worlds import Property
-from leaklab.models.store.cache import Training
-from leaklab.models.store.cached_store import CachedLab
+from leaklab.models.store.cache import TrainingRecord
+from leaklab.models.store.cached_store import CachedStore
 from leaklab.pipeline.audits.base import data_figures, privacy_figures, stage_figures
 from leaklab.pipeline.audits.property.trial import Round, Trial
 from leaklab.pipeline.reporting import wording
@@ -26,9 +26,9 @@ from leaklab.pipeline.stats.metrics import Figures, figure, mean_figure
 
 
 @dataclass(frozen=True, eq=False)
-class Inference:
+class PropertyResult:
     figures: Figures
-    trainings: Mapping[str, list[Training]]
+    trainings: Mapping[str, list[TrainingRecord]]
     rounds: Mapping[str, Sequence[Round]]
 
     @staticmethod
@@ -37,11 +37,13 @@ class Inference:
         wanted: Property,
         trial: Trial,
         rounds: Mapping[str, Sequence[Round]],
-        lab: CachedLab,
-    ) -> "Inference":
-        targets = lab.trainings([one.targets for played in rounds.values() for one in played])
+        store: CachedStore,
+    ) -> "PropertyResult":
+        targets = store.trainings([one.targets for played in rounds.values() for one in played])
         shadows = {
-            key: t for key in sorted(lab.used - targets.keys()) if (t := lab.cache.training(key))
+            key: t
+            for key in sorted(store.used - targets.keys())
+            if (t := store.cache.training(key))
         }
         view, first = trial.view, next(iter(rounds.values()))
         figures = {
@@ -57,16 +59,16 @@ class Inference:
                 "targets_per_world": trial.targets,
             },
             "target": _utility(first)
-            | stage_figures(targets, lab)
+            | stage_figures(targets, store)
             | privacy_figures(trial.recipe, data.records, view.size),
-            "shadows": stage_figures(shadows, lab),
+            "shadows": stage_figures(shadows, store),
             "attacks": {name: _judge(played) for name, played in rounds.items()},
             "skipped": {},
-            "training_seconds": lab.seconds,
+            "training_seconds": store.seconds,
             "device": trial.recipe.device_type,
         }
         trainings = {"target": list(targets.values()), "shadows": list(shadows.values())}
-        return Inference(figures, trainings, rounds)
+        return PropertyResult(figures, trainings, rounds)
 
     def table(self) -> pd.DataFrame:
         """One row per target. A size estimate's targets stand apart, with their true share."""

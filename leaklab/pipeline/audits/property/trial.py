@@ -16,7 +16,7 @@ from leaklab.errors import SettingError
 from leaklab.hashing import derive_seed, stream
 from leaklab.models.recipe import Recipe
 from leaklab.models.signals import Signals
-from leaklab.models.store.cached_store import CachedLab
+from leaklab.models.store.cached_store import CachedStore
 from leaklab.models.store.request import Request
 
 _TEST_ROWS = 5000
@@ -50,7 +50,7 @@ class Trial:
     view: PropertyView
     owner: Pool
     recipe: Recipe
-    lab: CachedLab
+    store: CachedStore
     targets: int
     seed: int
 
@@ -74,23 +74,23 @@ class Trial:
             replace(asked, queries=records[rows[:_TEST_ROWS]])
             for rows in (unseen, unseen[view.has_property[unseen]])
         )
-        self.lab.run([asked, overall, subgroup, *campaign.shadows])
+        self.store.run([asked, overall, subgroup, *campaign.shadows])
 
-        guesser, answers = attack.guesser(view, campaign), self.lab.signals(asked)
+        guesser, answers = attack.guesser(view, campaign), self.store.signals(asked)
         guesses = np.array([guesser.guess(answers.model(i)) for i in range(len(plans))])
         positive = int(np.bincount(records.labels).argmin())
         signals = campaign.group.signals(answers)[:, np.isin(queries, campaign.group.rows)]
         showing = guesser.predicted and np.isfinite(answers.logits).all()
-        trainings = self.lab.trainings([asked]).values()
+        trainings = self.store.trainings([asked]).values()
         return Round(
             guesses_world=attack.guesses_world,
             truths=worlds if attack.guesses_world else np.asarray(shares)[worlds],
             guesses=guesses,
             utility={
                 "train_accuracy": np.array([training.train_accuracy for training in trainings]),
-                "test_accuracy": self.lab.signals(overall).correct.mean(axis=1),
-                "f1": _f1(self.lab.signals(overall), positive),
-                "subgroup_f1": _f1(self.lab.signals(subgroup), positive),
+                "test_accuracy": self.store.signals(overall).correct.mean(axis=1),
+                "f1": _f1(self.store.signals(overall), positive),
+                "subgroup_f1": _f1(self.store.signals(subgroup), positive),
             },
             counts={
                 "poison_rate": len(poison.rows) / view.size,

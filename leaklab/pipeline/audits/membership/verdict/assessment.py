@@ -10,7 +10,7 @@ from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.defaults import default_attacks
 from leaklab.attacks.membership.shadows import Calibration
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.pipeline.audits.membership.audit_target import Subject
+from leaklab.pipeline.audits.membership.audit_target import AuditTarget
 from leaklab.pipeline.audits.membership.verdict import checks, controls
 from leaklab.pipeline.audits.membership.verdict.checks import Check
 from leaklab.pipeline.audits.membership.verdict.groups import Group
@@ -18,7 +18,7 @@ from leaklab.pipeline.audits.membership.verdict.leakage import Leakage
 from leaklab.pipeline.audits.membership.verdict.policy import Policy
 from leaklab.pipeline.audits.membership.verdict.rehearsals import Rehearsal
 from leaklab.pipeline.audits.membership.verdict.resemblance import resemblance
-from leaklab.pipeline.audits.membership.verdict.rules import rule
+from leaklab.pipeline.audits.membership.verdict.rules import decide_verdict
 from leaklab.pipeline.stats.bounds import ALPHA, epsilon_bound
 from leaklab.pipeline.stats.metrics import Figures, figure
 
@@ -43,7 +43,7 @@ class Assessment:
 
     policy: Policy
     view: AttackerView
-    subject: Subject
+    subject: AuditTarget
     usable: np.ndarray
     groups: Sequence[Group]
     attacks: Mapping[str, MembershipAttack]
@@ -55,20 +55,20 @@ class Assessment:
         """The verdict, and the `assessment` of `result.json`."""
         subject, blind, found = self.subject, self._blind, self._checks()
         limits = [*subject.limits, *self._missing_attacks()]
-        ruling = rule(self._leakage, blind, found, limits, subject.own_recipe)
+        decision = decide_verdict(self._leakage, blind, found, limits, subject.own_recipe)
         # The memorising control costs a second, which a sweep spends only where a pass needs it.
-        if self._strong and (ruling.verdict == "pass" or subject.request is None):
+        if self._strong and (decision.verdict == "pass" or subject.request is None):
             found["memoriser"] = checks.finds_a_leak(
                 controls.memoriser_auc(self.view, self._strong)
             )
-            ruling = rule(self._leakage, blind, found, limits, subject.own_recipe)
+            decision = decide_verdict(self._leakage, blind, found, limits, subject.own_recipe)
         agree = all(found[name].passed for name in ("resemblance", "same_inputs"))
         measured = self._measured(has_upper_limit=agree and not limits)
         is_confounded = not found["same_population"].passed
         return {
-            "verdict": ruling.verdict,
+            "verdict": decision.verdict,
             "assessment": {
-                "reasons": list(ruling.reasons),
+                "reasons": list(decision.reasons),
                 "strongest": self._leakage.headline[0],
                 "withheld": _CONFOUNDED if is_confounded else None,
                 **(_withheld(measured) if is_confounded else measured),

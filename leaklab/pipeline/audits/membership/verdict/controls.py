@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.shadows import ShadowSettings
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.data.embedding import compact
+from leaklab.data.embedding import embed
 from leaklab.data.records import Records
 from leaklab.models.architectures.scikit_learn import SklearnRecipe
 from leaklab.models.plan import Plan
@@ -34,7 +34,7 @@ def blind_figures(
     if min(map(len, sides)) < 4:
         return figure("auc", 0.5, (0, 1)) | figure("tpr", None, None)
     rows = np.concatenate(sides)
-    features, truth = compact(view.candidates[rows]), is_member[rows]
+    features, truth = embed(view.candidates[rows]), is_member[rows]
     scores, half = np.zeros(len(rows)), np.arange(len(rows)) % 2 == 0
     for seen in (half, ~half):
         used = ~np.isnan(features[seen]).all(axis=0)
@@ -54,7 +54,7 @@ class _Memoriser(SklearnRecipe):
         return ExtraTreesClassifier(10, random_state=seed)
 
 
-class _PlainLab:
+class _UncachedStore:
     """For models that are quicker to fit than to cache, and are not the audit's shadows."""
 
     def __init__(self) -> None:
@@ -83,10 +83,12 @@ def memoriser_auc(view: AttackerView, attacks: Iterable[MembershipAttack]) -> fl
     count, classes = len(sample), max(2, len(sample.classes) * (sample.kind == "classes"))
     redrawn = (rng.random(count) < 0.5) | (sample.kind != "classes")
     labels = np.where(redrawn, rng.integers(classes, size=count), sample.labels).astype(int)
-    records = Records(sample.ids, np.nan_to_num(compact(sample)[:, :-1]), labels, ("",) * classes)
-    is_member, lab, recipe = rng.permutation(count) < count // 2, _PlainLab(), _Memoriser()
-    (target,) = lab.models(Request(recipe, records, [Plan(np.flatnonzero(is_member), 0)], records))
+    records = Records(sample.ids, np.nan_to_num(embed(sample)[:, :-1]), labels, ("",) * classes)
+    is_member, store, recipe = rng.permutation(count) < count // 2, _UncachedStore(), _Memoriser()
+    (target,) = store.models(
+        Request(recipe, records, [Plan(np.flatnonzero(is_member), 0)], records)
+    )
     game = AttackerView(
-        target, records, count, count // 2, recipe, lab, ShadowSettings(count=4), view.seed
+        target, records, count, count // 2, recipe, store, ShadowSettings(count=4), view.seed
     )
     return float(max(roc_auc_score(is_member, a.score(game).values) for a in attacks))

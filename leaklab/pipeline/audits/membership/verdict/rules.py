@@ -14,20 +14,20 @@ _AUC_MARGIN = 0.1
 
 
 @dataclass(frozen=True)
-class Ruling:
+class Decision:
     """`reasons` says why it is not a pass and, if inconclusive, what would settle it."""
 
     verdict: Verdict
     reasons: Sequence[str]
 
 
-def rule(
+def decide_verdict(
     leakage: Leakage,
     blind: Figures | None,
     checks: Mapping[str, Check],
     limits: Sequence[str],
     own_recipe: bool = True,
-) -> Ruling:
+) -> Decision:
     """
     The first rule that applies decides.
 
@@ -39,9 +39,9 @@ def rule(
     population = checks["same_population"]
     if blind and not population.passed and not _is_far_beyond(leakage, blind):
         why = "Members and non-members differ in a way that could explain the result."
-        return Ruling("inconclusive", [f"{why} {population.found} {population.cure}"])
+        return Decision("inconclusive", [f"{why} {population.found} {population.cure}"])
     if leakage.failures:
-        return Ruling("fail", leakage.failures)
+        return Decision("fail", leakage.failures)
     failed = [check for check in checks.values() if check.passed is False]
     reasons = [*limits, *(f"{own.question} No. {own.found} {own.cure}" for own in failed)]
     reasons += leakage.doubts(trust_shadows=own_recipe)
@@ -52,7 +52,7 @@ def rule(
             f"{', '.join(unmeasured)} scored too few non-members to be judged. Leave it out of "
             "adversary=[…], or hold out more rows."
         )
-    return Ruling("inconclusive" if reasons else "pass", reasons)
+    return Decision("inconclusive" if reasons else "pass", reasons)
 
 
 def _is_far_beyond(leakage: Leakage, blind: Figures) -> bool:
