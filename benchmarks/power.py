@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
+from leaklab.attacks.membership.calibration import ShadowSettings
 from leaklab.attacks.membership.lira import Lira
 from leaklab.attacks.membership.meta.attack import Meta
 from leaklab.attacks.membership.rmia import Rmia
-from leaklab.attacks.membership.shadows import ShadowSettings
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.conf.schema import Options
 from leaklab.data.named.adult import Adult

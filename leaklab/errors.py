@@ -1,10 +1,7 @@
 """Failures that the user can cure. The command line prints them without a traceback."""
 
-import io
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from difflib import get_close_matches
-from functools import wraps
 from typing import ClassVar
 
 
@@ -68,26 +65,3 @@ def suggest(word: str, known: Iterable[str]) -> str:
         return f"Did you mean '{nearest[0]}'?"
     more = ", …" if len(options) > 30 else ""
     return f"Choose from: {', '.join(options[:30])}{more}."
-
-
-def print_on_any_console() -> None:
-    """Escape the characters that the console's encoding lacks, instead of crashing on them."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-
-
-def without_traceback(command: Callable[[], None]) -> Callable[[], None]:
-    """Wrap a console command, so that an error which the user can cure is one message."""
-
-    @wraps(command)
-    def run() -> None:
-        print_on_any_console()
-        try:
-            command()
-        except LeaklabError as error:
-            sys.exit(f"Error: {error}")
-        except KeyboardInterrupt:
-            print("Interrupted. Finished models are cached.", file=sys.stderr)
-            sys.exit(130)
-
-    return run

@@ -1,9 +1,12 @@
 """The base of everything that a config file describes."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict
+
+T = TypeVar("T")
 
 
 class Settings(BaseModel):
@@ -29,3 +32,21 @@ class Choice:
 def listed(value: Any) -> Any:
     """Lets an option that takes a list be given a single value."""
     return value if isinstance(value, list | tuple) else [value]
+
+
+def described(part: Any) -> Any:
+    """Settings, or any tree that holds some, as a config would write them."""
+    if isinstance(part, Settings):
+        kind = type(part)
+        values = part.model_dump(mode="json", fallback=lambda value: type(value).__name__)
+        return {"_target_": f"{kind.__module__}.{kind.__qualname__}", **values}
+    if isinstance(part, Mapping):
+        return {name: described(value) for name, value in part.items()}
+    return [described(value) for value in part] if isinstance(part, list | tuple) else part
+
+
+def subclasses_of(base: type[T]) -> Iterator[type[T]]:
+    """All imported subclasses, the latest first, so that a user's precedes a packaged one."""
+    for kind in reversed(base.__subclasses__()):
+        yield from subclasses_of(kind)
+        yield kind

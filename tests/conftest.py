@@ -18,7 +18,7 @@ from leaklab.models.store.cache import Cache
 from leaklab.models.store.cached_store import CachedStore
 from leaklab.pipeline.cli.main import main
 from leaklab.pipeline.runs.stored_jobs import read_jobs
-from leaklab.pipeline.tracking.client import mlflow_environment
+from leaklab.pipeline.tracking.store import mlflow_environment
 from tests import generated
 from tests.helpers import ROOT
 

@@ -51,6 +51,7 @@ output_dir: null # outputs/DATE/TIME, or multirun/DATE/TIME for a sweep
 data_dir: null # $LEAKLAB_DATA, else the user's cache folder
 cache_dir: null # the user's cache folder
 tracking:
+  enabled: true # false writes the files only
   uri: null # $MLFLOW_TRACKING_URI, else sqlite:///mlflow.db
   experiment: leaklab
   records: false # also log scores.csv and records.html, which name people

@@ -15,6 +15,9 @@ from leaklab.settings import Settings
 
 
 class Tracking(Settings):
+    """Where results are logged, if they are `enabled`."""
+
+    enabled: bool = True
     uri: str | None = None
     experiment: str = Field("leaklab", min_length=1, max_length=250)
     records: bool = False

@@ -1,26 +1,26 @@
 """Labelled records. They never say who is a member."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from leaklab.data.tasks import Classification, Signals, Task
 from leaklab.hashing import digest
 
 Inputs = Any
 """A NumPy array, or a SciPy CSR array."""
-Kind = Literal["classes", "numbers", "tokens"]
-PADDING = -1
-"""Fills a block of tokens after its end."""
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
     """
+    Inputs with their labels, and whatever else is known of each row.
+
     Attributes:
         ids: One name per record.
         inputs: Shaped (records, features) or (records, channels, height, width). NaN is a
@@ -32,8 +32,7 @@ class Records:
             its own training rows.
         min_deviation: The least deviation that standardising divides by.
         blocks: For each feature, the number of the raw column that it encodes.
-        kind: What a model predicts. With `numbers`, the labels are standardised values. With
-            `tokens`, each input is a block of positions in `classes`, and labels mean nothing.
+        task: What a model predicts, which also says what the labels and classes mean.
         from_test_file: Marks the publisher's test records, where a paper keeps them apart.
         raw: The frame, or the dense or sparse array, that a user's own model takes in place of
             `inputs`.
@@ -47,7 +46,7 @@ class Records:
     continuous: np.ndarray | None = None
     min_deviation: float = 0.0
     blocks: np.ndarray | None = None
-    kind: Kind = "classes"
+    task: Task = field(default_factory=Classification)
     from_test_file: np.ndarray | None = None
     raw: Any = None
 
@@ -82,7 +81,26 @@ class Records:
     @property
     def answer_width(self) -> int:
         """How many numbers a model gives per record."""
-        return 3 if self.kind == "tokens" else len(self.classes)
+        return self.task.output_width(self)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """The classes that the labels count, or none if the labels are not classes."""
+        return self.task.class_names(self)
+
+    @property
+    def class_numbers(self) -> np.ndarray:
+        """Each record's class. Where there are no classes, all records are of class 0."""
+        return self.labels if self.class_names else np.zeros(len(self), int)
+
+    @property
+    def input_bytes(self) -> int:
+        """The memory that the inputs' values take."""
+        return (self.inputs.data if self.is_sparse else self.inputs).nbytes
+
+    def signals(self, outputs: np.ndarray) -> Signals:
+        """What attacks can measure on these outputs of one or more models on these records."""
+        return self.task.signals(outputs, self.labels)
 
     @property
     def is_sparse(self) -> bool:
@@ -93,7 +111,7 @@ class Records:
         """Covers all that a model can learn from, and so neither ids nor names."""
         inputs = self.inputs
         arrays: Any = (inputs.data, inputs.indices, inputs.indptr) if self.is_sparse else (inputs,)
-        scaling = self.continuous, self.min_deviation, self.kind
+        scaling = self.continuous, self.min_deviation, self.task.name
         if isinstance(self.raw, pd.DataFrame):
             index = pd.util.hash_pandas_object(self.raw.index).to_numpy()
             types = [(str(name), _described(kind)) for name, kind in self.raw.dtypes.items()]

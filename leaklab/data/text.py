@@ -5,7 +5,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from leaklab.data.records import PADDING, Records
+from leaklab.data.records import Records
+from leaklab.data.tasks import LanguageModelling
+from leaklab.data.tasks.language import PADDING
 from leaklab.errors import SettingError
 
 _WORD = r"\w+|[^\w\s]"
@@ -34,4 +36,4 @@ def text_records(
     places = words.groupby(level=0).cumcount()
     tokens = np.full((len(texts), max(2, places.max() + 1)), PADDING)
     tokens[words.index, places] = numbers
-    return Records(ids, tokens, np.zeros(len(texts), int), vocabulary, kind="tokens")
+    return Records(ids, tokens, np.zeros(len(texts), int), vocabulary, task=LanguageModelling())

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from enum import IntEnum, auto
 from typing import ClassVar
 
+from leaklab.access import Access
 from leaklab.errors import SettingError
 from leaklab.models.recipe import Recipe
-from leaklab.models.target import Access
 from leaklab.settings import Settings
 
 

@@ -7,7 +7,6 @@ from importlib.metadata import version
 from typing import Any
 
 from pydantic import Field, PositiveFloat, SerializeAsAny
-from torch import nn
 
 from leaklab.data.records import Records
 from leaklab.defenses.defense import Defense, Stage, UnsupportedError
@@ -46,8 +45,11 @@ class Private(Wrapped):
         self.inner.check(records)
         if records.is_sparse:
             raise SettingError("defense=dp_sgd needs dense inputs. Use another defense.")
-        module = self.inner.start(records, 0)
-        if any(isinstance(part, nn.modules.batchnorm._BatchNorm) for part in module.modules()):
+        from opacus.validators import ModuleValidator
+        from opacus.validators.errors import ShouldReplaceModuleError
+
+        problems = ModuleValidator.validate(self.inner.start(records, 0).train())
+        if any(isinstance(error, ShouldReplaceModuleError) for error in problems):
             raise SettingError(
                 "defense=dp_sgd cannot bound batch normalisation. Use group normalisation: for "
                 "resnet18, target.norm=group."

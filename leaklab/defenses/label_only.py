@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from leaklab.access import Access
 from leaklab.defenses.output import OutputDefense
-from leaklab.models.target import Access
 
 
 class LabelOnly(OutputDefense):

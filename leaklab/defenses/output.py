@@ -1,24 +1,24 @@
 """Defenses that change only what a model shows. They share its cached weights and answers."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import SerializeAsAny
 
-from leaklab.data.records import Inputs, Records
+from leaklab.access import Access
+from leaklab.data.tasks import Signals
+from leaklab.data.tasks.classification import softmax
 from leaklab.defenses.defense import Defense, Stage, require_classifier
-from leaklab.defenses.wrapped import Wrapped
-from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model, Recipe
-from leaklab.models.signals import softmax
-from leaklab.models.target import Access
-from leaklab.models.training.workers import Progress
+from leaklab.models.store.request import ModelStore, Request
+from leaklab.models.target import Target
 
 
 class OutputDefense(Defense):
+    """A defense that changes a classifier's probabilities, and `hides` some kinds of access."""
+
     stage = Stage.OUTPUT
     hides: ClassVar[Access] = Access.WEIGHTS
 
@@ -26,51 +26,65 @@ class OutputDefense(Defense):
     def show(self, probabilities: np.ndarray) -> np.ndarray:
         """All that an attacker can work out from the answers, shaped (records, classes)."""
 
-    def logits(self, logits: np.ndarray) -> np.ndarray:
-        with np.errstate(divide="ignore"):
-            return np.log(self.show(softmax(logits)))
-
     def apply(self, recipe: Recipe) -> Recipe:
+        """Training stays as it is. `OutputFilter` applies the defense to the answers."""
         require_classifier(recipe, "A defense of the output")
-        return Served(inner=recipe, defense=self)
+        return recipe
 
 
-@dataclass
-class ServedModel(Model):
-    inner: Model
-    defense: OutputDefense
+@dataclass(frozen=True)
+class OutputFilter:
+    """A job's output defenses, in order. They wrap its target and its store of shadows alike."""
 
-    def __post_init__(self) -> None:
-        self.offers = self.inner.offers & ~self.defense.hides
+    defenses: tuple[OutputDefense, ...] = ()
 
-    def logits(self, inputs: Inputs) -> np.ndarray:
-        return self.defense.logits(self.inner.logits(inputs))
+    @classmethod
+    def of(cls, defenses: Iterable[Defense]) -> Self:
+        """The filter of those defenses that act on the output."""
+        return cls(tuple(one for one in defenses if isinstance(one, OutputDefense)))
 
-    def to_bytes(self) -> bytes:
-        return self.inner.to_bytes()
+    def leaves(self, offers: Access) -> Access:
+        """What remains of this access behind the filter."""
+        for defense in self.defenses:
+            offers &= ~defense.hides
+        return offers
+
+    def shown(self, signals: Signals) -> Signals:
+        """What the public sees of one model's answers, or of several."""
+        if not self.defenses:
+            return signals
+        if signals.outputs.ndim > 2:
+            models = (self.shown(signals.model(i)) for i in range(len(signals.outputs)))
+            return replace(signals, outputs=np.stack([model.outputs for model in models]))
+        logits = signals.outputs
+        for defense in self.defenses:
+            with np.errstate(divide="ignore"):
+                logits = np.log(defense.show(softmax(logits)))
+        return replace(signals, outputs=logits)
+
+    def around_target(self, target: Target) -> Target:
+        """The target as the public gets it."""
+        offers = self.leaves(target.offers)
+        return Target(offers, lambda records: self.shown(target.query(records)), target.reveal)
+
+    def around_store(self, store: ModelStore) -> ModelStore:
+        """The store, with every model's answers as the public would get them."""
+        return _FilteredStore(store, self) if self.defenses else store
 
 
-class Served(Wrapped):
-    defense: SerializeAsAny[OutputDefense]
+@dataclass(frozen=True, eq=False)
+class _FilteredStore:
+    inner: ModelStore
+    output_filter: OutputFilter
+    shown: dict[Signals, Signals] = field(default_factory=dict)
 
-    @property
-    def offers(self) -> Access:
-        return self.inner.offers & ~self.defense.hides
+    def run(self, requests: Sequence[Request]) -> None:
+        self.inner.run(requests)
 
-    @property
-    def trained(self) -> Recipe:
-        return self.inner.trained
+    def models(self, request: Request) -> list[Model]:
+        return self.inner.models(request)
 
-    def publish(self, logits: np.ndarray) -> np.ndarray:
-        return self.defense.logits(self.inner.publish(logits))
-
-    def parts(self, plan: Plan) -> dict[str, np.ndarray]:
-        return self.inner.parts(plan)
-
-    def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[Model]:
-        return [
-            ServedModel(model, self.defense) for model in self.inner.fit(records, plans, progress)
-        ]
-
-    def load(self, content: bytes, records: Records) -> Model:
-        return ServedModel(self.inner.load(content, records), self.defense)
+    def signals(self, request: Request) -> Signals:
+        if (signals := self.inner.signals(request)) not in self.shown:
+            self.shown[signals] = self.output_filter.shown(signals)
+        return self.shown[signals]

@@ -6,15 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
+from sklearn.exceptions import ConvergenceWarning
 
 from leaklab.data.records import Records
+from leaklab.data.tasks import ClassificationSignals
 from leaklab.defenses.defense import Defense, Stage, require_classifier
 from leaklab.defenses.wrapped import Wrapped
 from leaklab.hashing import stream
 from leaklab.models.architectures.scikit_learn import Logistic
 from leaklab.models.plan import Plan
-from leaklab.models.recipe import Guarantee, Model, Recipe
-from leaklab.models.signals import Signals
+from leaklab.models.recipe import Guarantee, Model, Recipe, guarantee_of
 from leaklab.models.training.workers import Progress, ignore_progress
 
 _JUDGE = Logistic(max_iter=100)
@@ -39,7 +40,7 @@ class Filtered(Wrapped):
     share: float
 
     def guarantee(self, records: Records, rows: int) -> Guarantee | None:
-        inner = self.inner.guarantee(records, self._kept(rows))
+        inner = guarantee_of(self.inner, records, self._kept(rows))
         return inner and replace(inner, uncovered=(*inner.uncovered, "the filter's choice of rows"))
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> Sequence[Model]:
@@ -50,10 +51,12 @@ class Filtered(Wrapped):
         likelihood = np.zeros(len(plan.rows))
         for seen, unseen in (halves, halves[::-1]):
             if len(seen) and len(unseen):
-                with warnings.catch_warnings(action="ignore"):
+                with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                     (judge,) = _JUDGE.fit(records, [plan.part(seen)], ignore_progress)
-                logits = judge.logits(records.inputs[plan.rows[unseen]])
-                likelihood[unseen] = Signals(logits, plan.training_labels(records)[unseen]).margin
+                logits = judge.outputs(records.inputs[plan.rows[unseen]])
+                likelihood[unseen] = ClassificationSignals(
+                    logits, plan.training_labels(records)[unseen]
+                ).margin
         likeliest = np.argsort(-likelihood, kind="stable")[: self._kept(len(plan.rows))]
         return plan.part(np.sort(likeliest))
 

@@ -9,14 +9,14 @@ import safetensors.numpy
 from pydantic import PositiveInt, SerializeAsAny
 
 from leaklab.data.records import Inputs, Records
+from leaklab.data.tasks.classification import softmax
 from leaklab.defenses.defense import Defense, Stage, UnsupportedError, require_classifier
 from leaklab.defenses.dp_sgd import Private
 from leaklab.errors import SettingError
 from leaklab.hashing import stream
 from leaklab.models.architectures.scikit_learn import Forest, Logistic
 from leaklab.models.plan import Plan
-from leaklab.models.recipe import Model, Recipe
-from leaklab.models.signals import softmax
+from leaklab.models.recipe import EncodedModel, Recipe, Storable, plan_stacks
 from leaklab.models.training.workers import Progress, ignore_progress
 
 _COMPONENTS = ("base", "forest", "combiner")
@@ -29,6 +29,8 @@ class Stacking(Defense):
 
     def apply(self, recipe: Recipe) -> Recipe:
         require_classifier(recipe, "defense=stacking")
+        if not isinstance(recipe, Storable):
+            raise UnsupportedError("defense=stacking needs a packaged target. Use target=mlp.")
         if isinstance(recipe, Private):
             raise UnsupportedError(
                 "defense=stacking trains a forest with no noise, which undoes dp_sgd. Choose one."
@@ -37,13 +39,13 @@ class Stacking(Defense):
 
 
 @dataclass
-class StackedModel(Model):
-    base: Model
-    forest: Model
-    combiner: Model
+class StackedModel(EncodedModel):
+    base: EncodedModel
+    forest: EncodedModel
+    combiner: EncodedModel
 
-    def logits(self, inputs: Inputs) -> np.ndarray:
-        return self.combiner.logits(_base_probabilities(self.base, self.forest, inputs))
+    def outputs(self, inputs: Inputs) -> np.ndarray:
+        return self.combiner.outputs(_base_probabilities(self.base, self.forest, inputs))
 
     def to_bytes(self) -> bytes:
         parts = {name: getattr(self, name).to_bytes() for name in _COMPONENTS}
@@ -71,16 +73,20 @@ class StackedRecipe(Recipe):
         parts = {name: getattr(self, name).fingerprint(records) for name in _COMPONENTS}
         return super().fingerprint(records) | {"settings": parts}
 
-    def parts(self, plan: Plan) -> dict[str, np.ndarray]:
+    def rows_by_component(self, plan: Plan) -> dict[str, np.ndarray]:
         return {name: third.rows for name, third in zip(_COMPONENTS, _thirds(plan), strict=True)}
 
     def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
-        return self.base.divide(records, [_thirds(plan)[0] for plan in plans])
+        return plan_stacks(self.base, records, [_thirds(plan)[0] for plan in plans])
 
-    def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[Model]:
+    def fit(
+        self, records: Records, plans: Sequence[Plan], progress: Progress
+    ) -> list[EncodedModel]:
         thirds = [_thirds(plan) for plan in plans]
-        bases = self.base.fit(records, [t[0] for t in thirds], lambda share: progress(share / 2))
-        models: list[Model] = []
+        bases: Any = self.base.fit(
+            records, [t[0] for t in thirds], lambda share: progress(share / 2)
+        )
+        models: list[EncodedModel] = []
         for base, (_, second, third) in zip(bases, thirds, strict=True):
             (forest,) = self.forest.fit(records, [second], ignore_progress)
             opinions = _base_probabilities(base, forest, records.inputs[third.rows])
@@ -92,7 +98,11 @@ class StackedRecipe(Recipe):
             progress((1 + len(models) / len(plans)) / 2)
         return models
 
-    def load(self, content: bytes, records: Records) -> Model:
+    def is_cheap_to_store(self, records: Records) -> bool:
+        """Never, as it holds a forest."""
+        return False
+
+    def load(self, content: bytes, records: Records) -> EncodedModel:
         parts = safetensors.numpy.load(content)
         return StackedModel(
             *(getattr(self, n).load(parts[n].tobytes(), records) for n in _COMPONENTS)
@@ -106,5 +116,5 @@ def _thirds(plan: Plan) -> list[Plan]:
     return [plan.part(np.sort(third)) for third in np.array_split(order, 3)]
 
 
-def _base_probabilities(base: Model, forest: Model, inputs: Inputs) -> np.ndarray:
-    return np.hstack([softmax(model.logits(inputs)) for model in (base, forest)])
+def _base_probabilities(base: EncodedModel, forest: EncodedModel, inputs: Inputs) -> np.ndarray:
+    return np.hstack([softmax(model.outputs(inputs)) for model in (base, forest)])

@@ -5,14 +5,14 @@ from typing import Any
 
 from pydantic import SerializeAsAny
 
+from leaklab.access import Access
 from leaklab.data.records import Records
 from leaklab.models.plan import Plan
-from leaklab.models.recipe import Guarantee, Model, Recipe
-from leaklab.models.target import Access
+from leaklab.models.recipe import EncodedModel, Recipe, Storable, plan_stacks
 
 
 class Wrapped(Recipe):
-    """Behaves as `inner` does, wherever a subclass does not say otherwise."""
+    """A recipe that behaves as `inner` does, wherever a subclass does not say otherwise."""
 
     inner: SerializeAsAny[Recipe]
 
@@ -32,17 +32,18 @@ class Wrapped(Recipe):
         fingerprint["settings"]["inner"] = self.inner.fingerprint(records)
         return fingerprint
 
-    def guarantee(self, records: Records, rows: int) -> Guarantee | None:
-        return self.inner.guarantee(records, rows)
-
-    def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
-        return self.inner.divide(records, plans)
-
     def memory_needed(self, records: Records) -> int:
         return self.inner.memory_needed(records)
 
-    def cheap_to_store(self, records: Records) -> bool:
-        return self.inner.cheap_to_store(records)
+    def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
+        """Stack the plans as the inner recipe would."""
+        return plan_stacks(self.inner, records, plans)
 
-    def load(self, content: bytes, records: Records) -> Model:
+    def is_cheap_to_store(self, records: Records) -> bool:
+        """As for the inner recipe, and never if that cannot store its models."""
+        return isinstance(self.inner, Storable) and self.inner.is_cheap_to_store(records)
+
+    def load(self, content: bytes, records: Records) -> EncodedModel:
+        """Load a model as the inner recipe does."""
+        assert isinstance(self.inner, Storable)
         return self.inner.load(content, records)

@@ -1,46 +1,25 @@
-"""Something to query, and what it offers."""
+"""The model under attack, as an attack gets it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Flag, auto
-from typing import Any, Protocol
+from typing import Any
 
-from leaklab.data.records import Kind, Records
-from leaklab.models.signals import Signals
+from leaklab.access import Access
+from leaklab.data.records import Records
+from leaklab.data.tasks import Signals
 
-
-class Access(Flag):
-    """What a target offers, and what an attack needs of it."""
-
-    LABELS = auto()
-    PROBABILITIES = auto()
-    LOSSES = auto()
-    NEW_INPUTS = auto()
-    WEIGHTS = auto()
-
-    @staticmethod
-    def black_box(kind: Kind) -> "Access":
-        common = Access.LOSSES | Access.NEW_INPUTS
-        return common | Access.LABELS | Access.PROBABILITIES if kind == "classes" else common
-
-    def describe(self) -> str:
-        *most, last = (str(part.name).lower().replace("_", " ") for part in self)
-        return " and ".join(filter(None, [", ".join(most), last]))
-
-
-class Target(Protocol):
-    @property
-    def offers(self) -> Access: ...
-
-    def query(self, records: Records) -> Signals: ...
-
-    def reveal(self) -> Any:
-        """The model itself, for a target that offers its weights."""
+__all__ = ["Access", "Target"]
 
 
 @dataclass(frozen=True, eq=False)
-class QueryOnlyTarget:
-    """A target as attacks get it, with nothing that leads to its training rows."""
+class Target:
+    """
+    Something to query, with nothing on it that leads to its training rows.
+
+    Attributes:
+        query: Gives its outputs on any records, as far as `offers` allows.
+        reveal: Gives the network itself, if it offers its weights.
+    """
 
     offers: Access
     query: Callable[[Records], Signals]

@@ -9,9 +9,8 @@ import torch
 from torch import nn
 
 from leaklab.data.records import Inputs, Records
-from leaklab.models.recipe import Model
-from leaklab.models.signals import Signals
-from leaklab.models.target import Access
+from leaklab.data.tasks import Signals
+from leaklab.models.recipe import EncodedModel
 from leaklab.models.training.preprocessing import (
     Preprocessing,
     Vocabulary,
@@ -25,8 +24,8 @@ _CHUNK_VALUES = 1 << 19
 _MODULE = "module."
 
 
-class TorchModel(Model):
-    offers = Model.offers | Access.WEIGHTS
+class TorchModel(EncodedModel):
+    """A trained torch module, with the preprocessing that was fitted for it."""
 
     def __init__(
         self,
@@ -44,10 +43,10 @@ class TorchModel(Model):
         self.losses = losses
 
     def query(self, records: Records) -> Signals:
-        return Signals.of(self.logits(records.raw if self.takes_raw else records.inputs), records)
+        return records.signals(self.outputs(records.raw if self.takes_raw else records.inputs))
 
     @torch.no_grad()
-    def logits(self, inputs: Inputs) -> np.ndarray:
+    def outputs(self, inputs: Inputs) -> np.ndarray:
         """Computed in float64 if the inputs are, and otherwise in float32."""
         dtype = torch.float64 if inputs.dtype == np.float64 else torch.float32
         weights = None if self.takes_raw or dtype == torch.float32 else dtype

@@ -1,5 +1,6 @@
 """Training any `nn.Module` in stacks."""
 
+import math
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,12 +16,12 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from leaklab.access import Access
 from leaklab.data.records import Records
 from leaklab.errors import SettingError, TrainingError
 from leaklab.hashing import derive_seed, digest
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Recipe
-from leaklab.models.target import Access
 from leaklab.models.torch_model import TorchModel
 from leaklab.models.training.batches import Batches
 from leaklab.models.training.preprocessing import Preprocessing, Vocabulary, fit_preprocessing
@@ -120,7 +121,7 @@ class TorchRecipe(Recipe):
 
     def layout(self, records: Records) -> StackLayout:
         """Follows from the recipe, the shape of the data and the hardware alone."""
-        if records.is_sparse or records.kind == "tokens" or self.takes_raw:
+        if records.is_sparse or self.takes_raw or records.task.input_type != "float32":
             return StackLayout(SingleStack, 1, slotted=False)
         module = self.start(records, 0)
         batch = torch.zeros(2, *records.shape)
@@ -138,7 +139,8 @@ class TorchRecipe(Recipe):
         layout = self.layout(records)
         if not layout.slotted:
             # As many stacks for each core, so that all finish together.
-            count = min(len(plans), cores() * -(-len(plans) // (layout.width * cores())))
+            rounds = math.ceil(len(plans) / (layout.width * cores()))
+            count = min(len(plans), cores() * rounds)
             return [part.tolist() for part in np.array_split(np.arange(len(plans)), count)]
         slots = defaultdict(list)
         for position, plan in enumerate(plans):
@@ -156,7 +158,7 @@ class TorchRecipe(Recipe):
         """Weights, gradients and two moments, and the copy that is stacked."""
         return 20 * self.size(records) * (self.stack_size or 1)
 
-    def cheap_to_store(self, records: Records) -> bool:
+    def is_cheap_to_store(self, records: Records) -> bool:
         return self.size(records) < _MAX_STORED_PARAMETERS and not records.is_sparse
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[TorchModel]:
@@ -183,7 +185,7 @@ class TorchRecipe(Recipe):
     ) -> list[TorchModel]:
         places = [plan.seed % layout.width if layout.slotted else i for i, plan in enumerate(plans)]
         taken = dict(zip(places, plans, strict=True))
-        assert len(taken) == len(plans), "the plans must be one of the groups from `stacks`"
+        assert len(taken) == len(plans), "the plans must be one of the groups from `divide`"
         size = layout.width if layout.slotted else len(plans)
         filled = [taken.get(place, plans[0]) for place in range(size)]
         fitted = [fit_preprocessing(records, plan.rows) for plan in filled]

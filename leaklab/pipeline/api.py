@@ -8,49 +8,50 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
+from leaklab.attacks.base import Attack
 from leaklab.data.user.dataset import InMemoryTable
-from leaklab.errors import LeaklabError, SettingError
-from leaklab.models.external.model_file import InMemoryModel
-from leaklab.pipeline.audits.base import Outcome
-from leaklab.pipeline.cli.arguments import explain, settings_given
-from leaklab.pipeline.config.builder import compose, read_options, resolve
-from leaklab.pipeline.job import Job, write_files
-from leaklab.pipeline.reporting import console
-from leaklab.pipeline.runs.output_folder import JOB, REPORT, File, OutputFolder
-from leaklab.pipeline.tracking.client import serialise_tracking, upload
-from leaklab.settings import listed
-
-_GIVEN_AS_ARGUMENTS = ("dataset.path", "dataset.label", "dataset.member", "target.path")
-_FOR_FILES = ("target.trusted", "target.module", "target.arguments")
+from leaklab.errors import LeaklabError
+from leaklab.models.external.objects import InMemoryModel
+from leaklab.pipeline.config.builder import read_options
+from leaklab.pipeline.config.job_config import build_job
+from leaklab.pipeline.config.python_settings import config_from, worded_for_python
+from leaklab.pipeline.folder_run import FolderRun
+from leaklab.pipeline.job import Job
+from leaklab.pipeline.job_result import JobResult
+from leaklab.pipeline.runs.output_folder import OutputFolder
+from leaklab.settings import Settings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """`result` is the content of `result.json`. In a notebook, it displays as the HTML report."""
+    """A finished audit, whose typed result is `job`. In a notebook it displays as the report."""
 
-    result: dict[str, Any]
-    _outcome: Outcome
+    job: JobResult
 
     @property
     def verdict(self) -> str | None:
-        return self.result["verdict"]
+        """`pass`, `fail` or `inconclusive`, or None without a policy."""
+        return self.job.result.verdict
+
+    @cached_property
+    def result(self) -> dict[str, Any]:
+        """The content of `result.json`."""
+        return self.job.to_json()
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         """One row per record, in the order given."""
-        return self._outcome.table()
+        return self.job.result.scores()
 
     @cached_property
     def html(self) -> str:
-        return next(f.content for f in self._outcome.files(self.result) if f.name == REPORT)
+        """The content of `report.html`."""
+        return self.job.result.report(self.job)
 
     def __repr__(self) -> str:
-        return console.summary(self.result, None)
+        return str(self.job)
 
     def _repr_html_(self) -> str:
         style = "width: 100%; height: 48rem; border: 0"
@@ -61,19 +62,18 @@ class GateError(LeaklabError):
     """With `gate` set, the verdict is not a pass. `report` holds the whole audit."""
 
     def __init__(self, report: Report) -> None:
-        reasons = " ".join(report.result["assessment"]["reasons"])
-        super().__init__(f"The verdict is {report.verdict}. {reasons}")
+        super().__init__("\n".join(report.job.result.conclusion()))
         self.report = report
 
 
 def audit(
     model: Any,
-    data: pd.DataFrame | np.ndarray,
+    data: Any,
     label: Any,
     member: Any,
     *,
     id: Any = None,
-    adversary: str | Sequence[str] | None = None,
+    adversary: str | Attack | Sequence[str | Attack] | None = None,
     train_function: Any = None,
     output_dir: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -83,9 +83,10 @@ def audit(
 
     Args:
         model: A scikit-learn classifier or pipeline, a torch module, or a function of the rows.
-        data: One row per record, members and non-members together.
+        data: A DataFrame or an array with one row per record, members and non-members together.
         label: A column's name, or one value per row. Likewise `member` and `id`.
         member: Whether the model was trained on the row.
+        adversary: Attacks by name or as objects, such as `["rmia", Lira(mode="offline")]`.
         train_function: For a torch module, `train(module, inputs, labels)`.
         output_dir: Also write the job's files there, and log them to MLflow.
         settings: Any of the command's, such as `{"shadows.count": 32, "report.by": ["sex"]}`.
@@ -94,77 +95,41 @@ def audit(
         leaklab.errors.LeaklabError: With the cause and the cure. With `{"gate": True}`, also
             for any verdict but a pass; its `report` then holds the audit.
     """
-    started, rest = time.time(), dict(settings or {})
-    output_dir = output_dir or rest.pop("output_dir", None)
-    if adversary and "adversary" in rest:
-        raise SettingError("Give the adversary once: as an argument, or in settings.")
-    _refuse_unused(rest, writes_files=output_dir is not None)
-    chosen = {"adversary": adversary} if adversary else {}
-    chosen |= {
-        group: rest.pop(group) for group in ("adversary", "defense", "policy") if group in rest
-    }
-    groups = {
-        key: v if isinstance(v, str) else f"[{','.join(listed(v))}]" for key, v in chosen.items()
-    }
-    words = ["dataset=file", "target=file", *(f"{key}={value}" for key, value in groups.items())]
-    config = compose(words)
-    for key, value in {"dataset.path": None, "target.path": None, **rest}.items():
-        try:
-            OmegaConf.update(config, key, str(value) if isinstance(value, Path) else value)
-        except OmegaConfBaseException as error:
-            raise SettingError(explain(ValueError(f"Could not override '{key}'"), words)) from error
-    values = resolve(config)
-    options = read_options(values)
-    table = {"data": data, "label": label, "member": member}
-    table["id"] = values["dataset"]["id"] if id is None else id
-    own = {"model": model, "train_function": train_function or values["target"]["train_function"]}
-    live = {
-        "dataset": _only_fields(InMemoryTable, values["dataset"] | table),
-        "target": _only_fields(InMemoryModel, values["target"] | own),
-    }
-    names = {"dataset": "table", "target": type(model).__name__}
-    names["defense"] = ",".join(values["defense"]) or "none"
-    overrides = groups | settings_given([f"{key}={value}" for key, value in rest.items()])
-    job = Job(values, options, names, overrides, started, live)
-    if output_dir is None:
-        report = Report(*job.prepare().run())
-    else:
-        report = _run_in(OutputFolder(Path(output_dir).expanduser()), job)
+    with worded_for_python():
+        started = time.time()
+        values, overrides = config_from(settings or {}, adversary, output_dir)
+        table = {"data": data, "label": label, "member": member, "id": id}
+        in_memory = {
+            "dataset": _node(InMemoryTable, values["dataset"], table),
+            "target": _node(
+                InMemoryModel, values["target"], {"model": model, "train_function": train_function}
+            ),
+        }
+        names = {"dataset": "table", "target": type(model).__name__}
+        options = read_options(values)
+        job = build_job(values, options, overrides, in_memory, names=names, started=started)
+        report = Report(
+            job.run() if options.output_dir is None else _run_in(options.output_dir, job)
+        )
     if options.gate and report.verdict != "pass":
         raise GateError(report)
     return report
 
 
-def _run_in(folder: OutputFolder, job: Job) -> Report:
-    tracking = job.options.tracking
-    with folder.held():
-        folder.retire_results()
-        result, outcome = job.prepare().run()
-        metadata: dict[str, Any] = {"sweep": None, "names": job.names, "overrides": job.overrides}
-        metadata |= {"started": job.started, "tracking": serialise_tracking(tracking)}
-        folder.write(File.of_json(JOB, metadata))
-        write_files(result, outcome, folder)
-        upload(tracking, folder.path, "job")
-    return Report(result, outcome)
+def _node(
+    kind: type[Settings], settings: Mapping[str, Any], arguments: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A config node for `kind`, from the settings of its counterpart for files."""
+    node = {name: value for name, value in settings.items() if name in kind.model_fields}
+    node |= {name: value for name, value in arguments.items() if value is not None}
+    return node | {"_target_": f"{kind.__module__}.{kind.__name__}"}
 
 
-def _refuse_unused(settings: Mapping[str, Any], writes_files: bool) -> None:
-    """Settings of the command's that have no meaning for a model and data in memory."""
-    nested = {
-        f"{group}.{key}"
-        for group, node in settings.items()
-        if isinstance(node, Mapping)
-        for key in node
-    }
-    for key in [*settings, *nested]:
-        if key in _GIVEN_AS_ARGUMENTS or key == "output_dir":
-            raise SettingError(f"leaklab.audit takes '{key}' as an argument, not as a setting.")
-        if key in _FOR_FILES:
-            raise SettingError(f"'{key}' is for a model's file, and this model is in memory.")
-        if key.split(".")[0] in ("tracking", "keep_features") and not writes_files:
-            raise SettingError(f"'{key}' has no use without output_dir. Give one, or unset it.")
-
-
-def _only_fields(kind: Any, node: Mapping[str, Any]) -> dict[str, Any]:
-    own = {name: value for name, value in node.items() if name in kind.model_fields}
-    return own | {"_target_": f"{kind.__module__}.{kind.__name__}"}
+def _run_in(folder: Path, job: Job) -> JobResult:
+    metadata = {"names": job.names, "overrides": job.overrides, "started": job.started}
+    run = FolderRun(OutputFolder(folder.expanduser()), metadata)
+    with run.held():
+        run.start(job.options.tracking)
+        finished = run.finish(job)
+    assert finished, "only a sweep skips a job"
+    return finished

@@ -11,7 +11,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import leaklab.attacks.membership
 from leaklab.attacks.membership.attack import MembershipAttack
-from leaklab.attacks.membership.shadows import ShadowSettings
+from leaklab.attacks.membership.calibration import ShadowSettings
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan

@@ -5,13 +5,13 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 
+from leaklab.attacks.membership.calibration import ShadowSettings, block_size, shadow_masks
 from leaklab.attacks.membership.lira import Lira
 from leaklab.attacks.membership.modified_entropy import modified_entropy
 from leaklab.attacks.membership.rmia import Rmia, offline_typical
-from leaklab.attacks.membership.shadows import ShadowSettings, block_size, shadow_masks
 from leaklab.attacks.membership.thresholds import best_threshold
+from leaklab.data.tasks import Signals
 from leaklab.errors import InputError
-from leaklab.models.signals import Signals
 
 
 def test_modified_entropy_check_values():

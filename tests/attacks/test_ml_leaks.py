@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from leaklab.attacks.membership.ml_leaks.adversary_3 import MlLeaks3
-from leaklab.models.signals import Signals
+from leaklab.data.tasks import Signals
 
 STATISTICS = ("maximum", "deviation", "entropy")
 

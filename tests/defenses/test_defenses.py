@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from sklearn.metrics import roc_auc_score
 
+from leaklab.attacks.membership.calibration import shadow_masks
 from leaklab.attacks.membership.lira import Lira
-from leaklab.attacks.membership.shadows import shadow_masks
+from leaklab.data.tasks.classification import softmax
 from leaklab.defenses.defense import defend
 from leaklab.defenses.dropout import Dropout
 from leaklab.defenses.l2 import L2
@@ -16,7 +17,6 @@ from leaklab.defenses.stacking import Stacking
 from leaklab.defenses.top_k import TopK
 from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan
-from leaklab.models.signals import softmax
 from tests.helpers import QUICK, noise
 
 RECORDS = noise(600, (40,), classes=10)
@@ -35,7 +35,7 @@ def test_what_each_output_defense_shows():
 def test_output_defenses_keep_the_predicted_class(steps):
     logits = steps / 10
     for defense in (TopK(k=1), TopK(k=9), Rounding(digits=0), LabelOnly()):
-        assert (defense.logits(logits).argmax(axis=1) == logits.argmax(axis=1)).all()
+        assert (defense.outputs(logits).argmax(axis=1) == logits.argmax(axis=1)).all()
 
 
 @pytest.mark.parametrize("defense", [Dropout(), L2(strength=0.02), Stacking(trees=10)])
@@ -43,8 +43,8 @@ def test_training_defenses_lower_the_confidence_on_members(defense):
     def confidence(recipe):
         (model,) = recipe.train(RECORDS, [PLAN])
         again = recipe.load(model.to_bytes(), RECORDS)
-        np.testing.assert_allclose(again.logits(RECORDS.inputs), model.logits(RECORDS.inputs))
-        return softmax(model.logits(RECORDS.inputs))[PLAN.rows, RECORDS.labels[PLAN.rows]].mean()
+        np.testing.assert_allclose(again.outputs(RECORDS.inputs), model.outputs(RECORDS.inputs))
+        return softmax(model.outputs(RECORDS.inputs))[PLAN.rows, RECORDS.labels[PLAN.rows]].mean()
 
     assert confidence(defense.apply(MEMORISER)) < 0.5 < 0.9 < confidence(MEMORISER)
 

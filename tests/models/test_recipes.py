@@ -4,11 +4,11 @@ import signal
 import numpy as np
 import pytest
 
+from leaklab.data.tasks import Signals
 from leaklab.errors import TrainingError
 from leaklab.models.architectures.networks import Cnn, Mlp
 from leaklab.models.architectures.scikit_learn import Forest, Logistic
 from leaklab.models.plan import Plan
-from leaklab.models.signals import Signals
 from leaklab.models.training.preprocessing import (
     fit_preprocessing,
     preprocess,
@@ -31,7 +31,7 @@ def test_a_recipe_learns_without_one_class_and_survives_storing(recipe):
     assert signals.correct[seen].mean() > 0.95
     assert np.isfinite(signals.log_likelihood()).all()
     restored = recipe.load(model.to_bytes(), records)
-    np.testing.assert_array_equal(restored.logits(records.inputs), signals.logits)
+    np.testing.assert_array_equal(restored.outputs(records.inputs), signals.logits)
 
 
 def test_standardising_uses_the_models_own_rows():

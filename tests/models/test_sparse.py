@@ -16,6 +16,6 @@ def test_sparse_inputs_train_like_centred_dense_ones():
     (dense,) = recipe.train(replace(records, inputs=centred), [plan])
     thin = replace(records, inputs=sparse.csr_array(inputs))
     (model,) = recipe.train(thin, [plan])
-    np.testing.assert_allclose(model.logits(thin.inputs), dense.logits(centred), atol=1e-4)
+    np.testing.assert_allclose(model.outputs(thin.inputs), dense.outputs(centred), atol=1e-4)
     again = recipe.load(model.to_bytes(), thin)
-    np.testing.assert_array_equal(again.logits(thin.inputs), model.logits(thin.inputs))
+    np.testing.assert_array_equal(again.outputs(thin.inputs), model.outputs(thin.inputs))

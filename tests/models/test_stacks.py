@@ -82,7 +82,7 @@ def plain_loop(recipe, records, plan):
 
 
 def answers(recipe, records, wanted):
-    return np.stack([model.logits(records.inputs) for model in recipe.train(records, wanted)])
+    return np.stack([model.outputs(records.inputs) for model in recipe.train(records, wanted)])
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -170,6 +170,6 @@ def test_a_batch_in_pieces_gives_the_same_model(monkeypatch):
     monkeypatch.setattr(Cnn, "pieces", lambda *_: 3)
     (pieced,) = recipe.train(records, plans)
     np.testing.assert_allclose(
-        pieced.logits(records.inputs), whole.logits(records.inputs), atol=1e-4
+        pieced.outputs(records.inputs), whole.outputs(records.inputs), atol=1e-4
     )
     np.testing.assert_allclose(pieced.losses, whole.losses, rtol=1e-5)

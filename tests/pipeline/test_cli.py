@@ -7,8 +7,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from leaklab.access import Access
 from leaklab.models.architectures.scikit_learn import Logistic
-from leaklab.models.target import Access
 from leaklab.models.training import workers as parallel
 from tests.helpers import OWN, QUICK, fitted, people, pipeline
 

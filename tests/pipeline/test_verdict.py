@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from leaklab import memory
-from leaklab.attacks.membership.shadows import shadow_masks
+from leaklab.attacks.membership.calibration import shadow_masks
 from leaklab.pipeline.audits.membership.verdict import checks
 from leaklab.pipeline.audits.membership.verdict.crossing import find_crossing
 from leaklab.pipeline.audits.membership.verdict.groups import split_into_groups

@@ -62,7 +62,7 @@ def test_the_token_is_sent_and_kept_nowhere(leaklab, service, tmp_path, monkeypa
 def test_no_session_is_made_that_would_send_a_token_in_the_clear(monkeypatch):
     monkeypatch.setenv("LEAKLAB_TOKEN", "hunter2")
     with pytest.raises(InputError, match="only over HTTPS"):
-        Endpoint(url="http://model.invalid/score")._session()
+        Endpoint(url="http://model.invalid/score").session()
 
 
 def test_an_unfit_adversary_is_refused_before_the_answers_are_bought(leaklab, service):

@@ -15,8 +15,8 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import leaklab
+from leaklab.access import Access
 from leaklab.attacks.membership.defaults import default_attacks
-from leaklab.models.target import Access
 from tests.helpers import ROOT, halves, measurements
 
 QUICK = {"adversary": "lira"}

@@ -3,19 +3,44 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 import numpy as np
 
+from leaklab.access import Access
+from leaklab.attacks.base import Attack
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.models.store.request import Request
-from leaklab.models.target import Access
-from leaklab.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Control:
+    """Scores to compare an attack's with. One that `is_blind` cannot know who is a member."""
+
+    title: str
+    values: np.ndarray
+    is_blind: bool = False
+
+
+@dataclass(frozen=True)
+class ReportSection:
+    """
+    An attack's own part of the report. It is shared, so it must hold no ids and no cells.
+
+    Attributes:
+        table: A header, and then rows.
+        plots_features: Whether to draw the attack's `features` in two dimensions.
+    """
+
+    text: str = ""
+    table: Sequence[Sequence[str]] = ()
+    plots_features: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
     """
+    What a membership attack makes of the candidates.
+
     Attributes:
         values: One float64 per candidate. Higher means member, and NaN means not scored.
         decisions: The attack's own member calls, if it makes any.
@@ -23,7 +48,9 @@ class Scores:
         features: What an attack model saw of each candidate, shaped (candidates, features).
         notes: What the reader of the result should know.
         probabilities: Of membership, for an attack that is calibrated.
-        controls: Scores from simpler sources, judged on the same records.
+        uncertainty: Of each probability.
+        controls: By name, scores from simpler sources, to be judged on the same records.
+        section: What else the attack has to show in the report.
     """
 
     values: np.ndarray
@@ -33,7 +60,8 @@ class Scores:
     notes: Sequence[str] = ()
     probabilities: np.ndarray | None = None
     uncertainty: np.ndarray | None = None
-    controls: Mapping[str, np.ndarray] = field(default_factory=dict)
+    controls: Mapping[str, Control] = field(default_factory=dict)
+    section: ReportSection | None = None
 
 
 @dataclass(frozen=True)
@@ -50,8 +78,10 @@ class Disclosure:
     group_size: int = 1
 
 
-class MembershipAttack(Settings, ABC):
-    needs: ClassVar[Access] = Access.PROBABILITIES
+class MembershipAttack(Attack, ABC):
+    """An attack that scores each candidate: the higher, the likelier that it is a member."""
+
+    fallback = "lira"
 
     @property
     def is_strong(self) -> bool:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from leaklab.access import Access
 from leaklab.attacks.membership.attack import MembershipAttack, Scores
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.models.target import Access
 
 
 class Correctness(MembershipAttack):

@@ -1,11 +1,11 @@
 """The attacks of the default audit, all of which a pass needs."""
 
+from leaklab.access import Access
 from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.lira import Lira
 from leaklab.attacks.membership.loss import Loss
 from leaklab.attacks.membership.meta.attack import Meta
 from leaklab.attacks.membership.rmia import Rmia
-from leaklab.models.target import Access
 
 
 def default_attacks(offers: Access) -> dict[str, MembershipAttack]:

@@ -8,14 +8,15 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
+from leaklab.access import Access
 from leaklab.attacks.membership.attack import Scores
 from leaklab.attacks.membership.calibrated import CalibratedAttack
-from leaklab.attacks.membership.shadows import Calibration, finite, masked_mean, masked_median
+from leaklab.attacks.membership.calibration import Calibration, masked_median
 from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
+from leaklab.data.tasks.base import finite
 from leaklab.errors import UnmetNeedError
 from leaklab.models.store.request import Request
-from leaklab.models.target import Access
 
 _PER_RECORD_FROM = 64
 _MIN_SHARE_OF_POOLED = 0.01
@@ -84,7 +85,7 @@ class Lira(CalibratedAttack):
         shadows = view.calibration()
         if self.signal != "auto":
             return self.signal
-        if Access.WEIGHTS in view.recipe.offers or Access.PROBABILITIES not in view.target.offers:
+        if view.shadows.show_weights or Access.PROBABILITIES not in view.target.offers:
             return "log_odds"
         if not shadows.played:
             return "log_odds" if np.isfinite(margins).all() else "arcsine"
@@ -150,7 +151,7 @@ def _gaussian(
 ) -> tuple[np.ndarray, np.ndarray | float | None]:
     """Each record's median, and its deviation: None if no record has two different values."""
     centre = masked_median(known, side)
-    squares = np.where(side, (known - masked_mean(known, side)) ** 2, 0).sum(axis=0)
+    squares = np.where(side, (known - known.mean(axis=0, where=side)) ** 2, 0).sum(axis=0)
     freedom = side.sum(axis=0) - 1
     if squares.max() < 1e-20:
         return centre, None

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from leaklab.access import Access
 from leaklab.attacks.membership.attack import MembershipAttack, Scores
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.models.store.request import Request
-from leaklab.models.target import Access
 
 
 class Loss(MembershipAttack):

@@ -5,7 +5,8 @@ import numpy as np
 from leaklab.attacks.membership.attack import MembershipAttack, Scores
 from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.models.signals import Signals, log_odds, log_sigmoid
+from leaklab.data.tasks import Signals
+from leaklab.data.tasks.classification import log_odds, log_sigmoid
 from leaklab.models.store.request import Request
 
 _MIN_PER_SIDE = 5

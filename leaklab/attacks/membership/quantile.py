@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from leaklab.access import Access
 from leaklab.attacks.membership.attack import Disclosure, MembershipAttack, Scores
-from leaklab.attacks.membership.shadows import finite
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.embedding import embed
+from leaklab.data.tasks.base import finite
 from leaklab.errors import UnmetNeedError
-from leaklab.models.target import Access
 from leaklab.models.training.workers import one_thread
 
 _LEAST, _PLENTY, _MOST = 20, 200, 20_000
@@ -29,26 +29,27 @@ class Quantile(MembershipAttack):
     fpr: float = Field(0.05, gt=0, lt=1)
 
     def disclosure(self, view: AttackerView) -> Disclosure:
-        return Disclosure(0 if len(view.queries) - view.candidate_count >= _PLENTY else 0.5)
+        return Disclosure(
+            0 if len(view.pool.queries) - view.pool.candidate_count >= _PLENTY else 0.5
+        )
 
     def requests(self, view: AttackerView) -> list[Any]:
-        non_members = view.candidate_count - view.training_size
+        non_members = view.pool.non_member_count
         if self.disclosure(view).known_share and non_members < 2 * _LEAST:
             raise UnmetNeedError(f"it needs {2 * _LEAST} non-members to learn from. Add more rows.")
         return []
 
     def score(self, view: AttackerView) -> Scores:
         features, signal = view.remembered(
-            self, lambda: (embed(view.queries), finite(view.answers.margin))
+            self, lambda: (embed(view.pool.queries), finite(view.answers.margin))
         )
-        count = view.candidate_count
-        known = (
-            view.known.rows[~view.known.is_member] if view.known else np.arange(count, len(signal))
-        )
-        known = view.generator("quantile").permutation(known)[:_MOST]
+        count = view.pool.candidate_count
+        told = view.disclosed
+        known_non_members = told.rows[~told.is_member] if told else np.arange(count, len(signal))
+        known_non_members = view.generator("quantile").permutation(known_non_members)[:_MOST]
         # Each part is judged by models that it did not train.
         for_mean, for_spread, for_cut = np.split(
-            known, [len(known) * 6 // 10, len(known) * 9 // 10]
+            known_non_members, [len(known_non_members) * 6 // 10, len(known_non_members) * 9 // 10]
         )
         residual = signal - _boosted(features, for_mean, signal[for_mean], "squared_error")
         size = np.abs(residual[for_spread]) + 1e-9

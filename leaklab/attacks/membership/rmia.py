@@ -4,13 +4,14 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 from sklearn.metrics import roc_auc_score
 
+from leaklab.access import Access
 from leaklab.attacks.membership.attack import Scores
 from leaklab.attacks.membership.calibrated import CalibratedAttack
-from leaklab.attacks.membership.shadows import Calibration, masked_mean
+from leaklab.attacks.membership.calibration import Calibration
 from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.models.signals import LOG_FLOOR, Signals
-from leaklab.models.target import Access
+from leaklab.data.tasks import Signals
+from leaklab.data.tasks.base import LOG_FLOOR
 
 _UNTUNED_A = 0.3
 
@@ -69,9 +70,9 @@ class Rmia(CalibratedAttack):
     ) -> np.ndarray:
         """`own` and `known` hold p_y for the candidates, which `is_in` covers, then the rest."""
         count = is_in.shape[1]
-        out = masked_mean(known[:, :count], ~is_in)
+        out = known[:, :count].mean(axis=0, where=~is_in)
         if self.mode == "online":
-            typical = (masked_mean(known[:, :count], is_in) + out) / 2
+            typical = (known[:, :count].mean(axis=0, where=is_in) + out) / 2
         else:
             typical = offline_typical(out, a)
         ratio = own[:count] / typical

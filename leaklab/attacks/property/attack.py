@@ -8,11 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
+from leaklab.attacks.base import Attack
 from leaklab.attacks.property.view import Poison, PropertyView, Subgroup
-from leaklab.models.signals import Signals
+from leaklab.data.tasks import Signals
 from leaklab.models.store.request import Request
-from leaklab.models.target import Access
-from leaklab.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +44,10 @@ class Guesser:
     predicted: Mapping[int, np.ndarray] = field(default_factory=dict)
 
 
-class PropertyAttack(Settings, ABC):
-    needs: ClassVar[Access] = Access.PROBABILITIES
+class PropertyAttack(Attack, ABC):
+    """An attack that poisons the training data, and then guesses how common a property is."""
+
+    fallback = "snap_label_only"
     guesses_world: ClassVar[bool] = True
     """If not, it estimates the share."""
 

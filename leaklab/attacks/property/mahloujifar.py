@@ -7,10 +7,10 @@ from pydantic import Field
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
+from leaklab.access import Access
 from leaklab.attacks.property.attack import Campaign, Guesser, PropertyAttack
 from leaklab.attacks.property.planner import choose_poison
 from leaklab.attacks.property.view import NO_POISON, PropertyView
-from leaklab.models.target import Access
 
 _CANDIDATES = 10_000
 

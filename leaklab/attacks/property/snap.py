@@ -8,7 +8,7 @@ from leaklab.attacks.property import theory
 from leaklab.attacks.property.attack import Campaign, Guesser, PropertyAttack
 from leaklab.attacks.property.planner import choose_poison, predicted_signals
 from leaklab.attacks.property.view import Poison, PropertyView, Subgroup
-from leaklab.models.signals import Signals
+from leaklab.data.tasks import Signals
 
 
 class Snap(PropertyAttack):

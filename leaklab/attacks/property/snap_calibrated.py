@@ -8,8 +8,8 @@ from sklearn.neighbors import NearestNeighbors
 from leaklab.attacks.property.attack import Campaign, Guesser, PropertyAttack
 from leaklab.attacks.property.planner import choose_poison, predicted_signals
 from leaklab.attacks.property.view import PropertyView
+from leaklab.data.tasks import Signals
 from leaklab.errors import UnmetNeedError
-from leaklab.models.signals import Signals
 
 _MAX_CONTROL_POOL = 20_000
 

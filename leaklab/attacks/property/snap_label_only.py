@@ -5,13 +5,13 @@ from typing import Literal
 import numpy as np
 from scipy import optimize
 
+from leaklab.access import Access
 from leaklab.attacks.property import theory
 from leaklab.attacks.property.attack import Campaign, Guesser, PropertyAttack
 from leaklab.attacks.property.planner import affordable, predicted_signals
 from leaklab.attacks.property.view import PropertyView, Subgroup
+from leaklab.data.tasks import Signals
 from leaklab.errors import UnmetNeedError
-from leaklab.models.signals import Signals
-from leaklab.models.target import Access
 
 _WORLD_0_MEAN = 0.4
 

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from leaklab.attacks.property.attack import Campaign, Guesser, PropertyAttack
 from leaklab.attacks.property.view import PropertyView
-from leaklab.models.signals import Signals
+from leaklab.data.tasks import Signals
 
 _USUAL_RATE = 0.01
 

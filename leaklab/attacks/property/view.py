@@ -1,7 +1,7 @@
 """All that the threat model grants a property attacker."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -11,11 +11,12 @@ from pydantic import Field
 
 from leaklab.data.records import Records
 from leaklab.data.splits.worlds import Pool, Share
+from leaklab.data.tasks import Signals
+from leaklab.data.tasks.base import LOG_FLOOR
 from leaklab.errors import InputError
 from leaklab.hashing import derive_seed, stream
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Recipe
-from leaklab.models.signals import LOG_FLOOR, Signals
 from leaklab.models.store.request import ModelStore, Request
 from leaklab.settings import Settings
 
@@ -104,6 +105,7 @@ class PropertyView:
         rate_is_given: Whether it was the user.
         shadows: Per world.
         budget: The most queries that the target answers.
+        store: Serves the shadows' answers, behind any output defenses that the attacker knows of.
     """
 
     records: Records
@@ -119,6 +121,7 @@ class PropertyView:
     budget: int | None
     recipe: Recipe
     store: ModelStore
+    unfiltered_store: ModelStore
     seed: int
 
     @property
@@ -170,12 +173,11 @@ class PropertyView:
     def clean_request(self, group: Subgroup) -> Request:
         """Unpoisoned shadows of World 0, from which theory predicts the poisoned signals."""
         queries = group.queries(NO_POISON, _CLEAN_QUERIES)
-        request = self.shadows_at(self.shares[0], NO_POISON, queries, _CLEAN_SHADOWS)
-        # The attacker's own shadows show their logits, whatever the target hides.
-        return replace(request, recipe=self.recipe.trained)
+        return self.shadows_at(self.shares[0], NO_POISON, queries, _CLEAN_SHADOWS)
 
     def clean_signals(self, group: Subgroup) -> np.ndarray:
-        return group.signals(self.store.signals(self.clean_request(group)))
+        """Their signals. The attacker's own shadows show logits, whatever the target hides."""
+        return group.signals(self.unfiltered_store.signals(self.clean_request(group)))
 
     @cached_property
     def _narrower(self) -> tuple[str, np.ndarray] | None:

@@ -7,6 +7,7 @@ from sklearn.datasets import load_diabetes
 
 from leaklab.data.dataset import Data, Dataset
 from leaklab.data.records import Records
+from leaklab.data.tasks import Regression
 
 
 class Diabetes(Dataset):
@@ -16,5 +17,5 @@ class Diabetes(Dataset):
         inputs, continuous = table.to_numpy(np.float32), np.ones(table.shape[1], bool)
         ids, name = np.arange(len(table)), ("progression",)
         return Data(
-            "diabetes", Records(ids, inputs, labels, name, table, continuous, kind="numbers")
+            "diabetes", Records(ids, inputs, labels, name, table, continuous, task=Regression())
         )

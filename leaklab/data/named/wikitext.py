@@ -9,6 +9,7 @@ from pydantic import Field
 from leaklab.data.named.download import Source
 from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
+from leaklab.data.tasks import LanguageModelling
 from leaklab.data.text import numbered_words
 
 _HOME = (
@@ -50,4 +51,4 @@ class WikiText(DownloadableDataset):
         tokens, vocabulary = numbered_words(words, self.vocabulary)
         blocks = tokens[: len(tokens) // self.length * self.length].reshape(-1, self.length)
         ids = np.sort(np.random.default_rng(0).permutation(len(blocks))[: self.blocks])
-        return Records(ids, blocks[ids], np.zeros_like(ids), vocabulary, kind="tokens")
+        return Records(ids, blocks[ids], np.zeros_like(ids), vocabulary, task=LanguageModelling())

@@ -46,7 +46,7 @@ class Shift(Settings):
 
     def _check(self, records: Records) -> None:
         unfit = records.is_sparse or records.raw is not None
-        unfit |= records.kind == "tokens" and self.kind != "noise"
+        unfit |= records.task.shifts is not None and self.kind not in records.task.shifts
         if unfit or (self.kind == "augmented" and len(records.shape) != 3):
             raise SettingError(
                 f"shift.kind={self.kind} does not fit these inputs. `augmented` needs images, text "
@@ -55,9 +55,8 @@ class Shift(Settings):
 
     def _shifted(self, records: Records, data_dir: Path, rng: np.random.Generator) -> np.ndarray:
         inputs, count = records.inputs, len(records)
-        if records.kind == "tokens":
-            others = rng.integers(len(records.classes), size=inputs.shape)
-            return np.where(rng.random(inputs.shape) < self.strength / 10, others, inputs)
+        if self.kind == "noise":
+            return records.task.with_noise(records, self.strength, rng)
         if self.kind == "interpolated":
             return (inputs + np.roll(inputs, 1, axis=0)) / 2
         if self.kind == "foreign":
@@ -71,8 +70,6 @@ class Shift(Settings):
         if self.kind == "augmented":
             return np.stack([self._augmented(image, rng) for image in inputs])
         scale = self.strength * np.nanstd(inputs, axis=0)
-        if self.kind == "noise":
-            return inputs + scale * rng.standard_normal(inputs.shape)
         reach = np.where((self.kind == "near") & (np.arange(count) % 2 == 0), _OFFSET / 4, _OFFSET)
         return inputs + np.multiply.outer(reach, scale)
 

@@ -1,13 +1,14 @@
 """Causal language models, whose answers are three means per block of tokens."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from leaklab.data.records import PADDING, Kind
+from leaklab.data.tasks import LanguageModelling
+from leaklab.data.tasks.language import PADDING
 from leaklab.extras import require
 from leaklab.models.torch_recipe import TorchRecipe
 
@@ -55,7 +56,7 @@ class BlockScorer(nn.Module):
 
 
 class Gpt2(TorchRecipe):
-    kind: ClassVar[Kind] = "tokens"
+    task = LanguageModelling
 
     layers: int = Field(3, ge=1, le=48)
     heads: int = Field(4, ge=1, le=64)

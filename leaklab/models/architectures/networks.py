@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
 from pydantic import BeforeValidator, Field
 from torch import nn
 
-from leaklab.data.records import Kind, Records
+from leaklab.data.records import Records
+from leaklab.data.tasks import Regression
 from leaklab.errors import SettingError
 from leaklab.models.torch_recipe import TorchRecipe
 from leaklab.settings import listed
@@ -18,7 +19,7 @@ Width = Annotated[int, Field(gt=0, le=65_536)]
 Widths = Annotated[tuple[Width, ...], BeforeValidator(listed)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 
-_PIECE_BYTES = 5 << 20
+_MICRO_BATCH_BYTES = 5 << 20
 
 
 class Network(TorchRecipe):
@@ -59,15 +60,9 @@ class Network(TorchRecipe):
         drops = self.input_dropout or self.hidden_dropout
         if drops or self.device_type != "cpu" or not self.convolves(records.shape):
             return 1
-        return (
-            1
-            + 4
-            * self.batch_size
-            * self.filters
-            * records.shape[1]
-            * records.shape[2]
-            // _PIECE_BYTES
-        )
+        _, height, width = records.shape
+        output_bytes = 4 * self.batch_size * self.filters * height * width
+        return 1 + output_bytes // _MICRO_BATCH_BYTES
 
     def build_for_counting(self, records: Records) -> nn.Module:
         """Without its values, so that a network too large for memory can be refused."""
@@ -97,7 +92,7 @@ class Mlp(Network):
 
 
 class MlpRegressor(Mlp):
-    kind: ClassVar[Kind] = "numbers"
+    task = Regression
 
 
 class Cnn(Network):

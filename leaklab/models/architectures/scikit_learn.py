@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from leaklab.data.records import Inputs, Records
 from leaklab.hashing import derive_seed
 from leaklab.models.plan import Plan
-from leaklab.models.recipe import Model, Recipe
+from leaklab.models.recipe import EncodedModel, Recipe
 from leaklab.models.training.preprocessing import (
     Preprocessing,
     fit_preprocessing,
@@ -25,13 +25,13 @@ from leaklab.models.training.preprocessing import (
 from leaklab.models.training.workers import Progress
 
 
-class SklearnModel(Model):
+class SklearnModel(EncodedModel):
     def __init__(self, estimator: Any, fitted: Preprocessing, classes: int) -> None:
         self.estimator = estimator
         self.fitted = fitted
         self.classes = classes
 
-    def logits(self, inputs: Inputs) -> np.ndarray:
+    def outputs(self, inputs: Inputs) -> np.ndarray:
         """A class that the training rows lacked has probability zero."""
         features = _flat(preprocess(inputs, self.fitted))
         if isinstance(self.estimator, LogisticRegression):
@@ -59,17 +59,23 @@ class SklearnRecipe(Recipe):
     def fingerprint(self, records: Records) -> dict[str, Any]:
         return super().fingerprint(records) | {"scikit-learn": sklearn.__version__}
 
-    def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[Model]:
+    def fit(
+        self, records: Records, plans: Sequence[Plan], progress: Progress
+    ) -> list[EncodedModel]:
         return [self._fit_one(records, plan) for plan in plans]
 
-    def load(self, content: bytes, records: Records) -> Model:
+    def is_cheap_to_store(self, records: Records) -> bool:
+        """Never: writing a forest takes longer than growing it."""
+        return False
+
+    def load(self, content: bytes, records: Records) -> EncodedModel:
         import skops.io
 
         saved = skops.io.loads(content, trusted=["sklearn.tree._tree.Tree"])
         fitted = from_arrays(saved["fitted"])
         return SklearnModel(saved["estimator"], fitted, len(records.classes))
 
-    def _fit_one(self, records: Records, plan: Plan) -> Model:
+    def _fit_one(self, records: Records, plan: Plan) -> EncodedModel:
         labels = plan.training_labels(records)
         fitted = fit_preprocessing(records, plan.rows)
         one_class = (labels == labels[0]).all()

@@ -1,11 +1,11 @@
-"""What every supplied target is."""
+"""What every format of users' models is, and where such a model comes from."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, PositiveInt
@@ -14,7 +14,7 @@ from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.data.user.raw_features import RawFeatures
 from leaklab.errors import InputError, LeaklabError
-from leaklab.models.recipe import Recipe
+from leaklab.models.recipe import Model, Recipe
 from leaklab.settings import Choice, Settings, listed
 
 Output = Literal["auto", "logits", "probabilities", "percentages", "labels"]
@@ -27,6 +27,11 @@ class RawOutput:
     values: np.ndarray
     names: Sequence[Any] | None = None
     output: Output = "auto"
+
+    @property
+    def is_plainly_labels(self) -> bool:
+        """Whether there is one value per record, of a type that no score has."""
+        return self.values.dtype.kind != "f" and self.values.size == len(self.values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +49,7 @@ class OutputMapping:
     classes: tuple[str, ...]
 
 
-STAND_IN = (
+_STAND_IN = (
     "leaklab cannot see how this model was trained, so its shadows are stand-ins. They can show "
     "a leak, but not rule one out. For a pass, audit the estimator or the torch module that it "
     "came from."
@@ -52,41 +57,88 @@ STAND_IN = (
 
 
 @dataclass(frozen=True, eq=False)
-class ExternalModel:
+class KnownTraining:
     """
-    One way to ask any of users' models, and what is known of its training.
+    What a user's model tells of how it was trained.
 
     Attributes:
-        records: The data, with whatever form of it the model takes.
-        fingerprint: A digest of the model, or None if it can change unseen.
-        recipe: Makes the shadows' recipe, where the model tells enough for one.
-        unknown_recipe: Why the shadows are not trained as the model was, and what would help.
-            None if they are.
+        recipe: For its shadows, where it tells enough for one.
+        unknown: Why the shadows are not trained as it was, and what would help. None if they are.
         limits: Other reasons why a pass cannot be given.
-        reach: Whether it answers any input for nothing, at a price, or only the candidates.
-        peek: Asks about the first of these records only, if asking about all has a price.
-        network: The torch module, for attacks that read weights.
-        training_size: As far as the model itself tells.
+        size: Its number of training rows, or 0.
         anatomy: By step, what it received in training. See `Model.anatomy`.
     """
 
-    records: Records
-    predict: Callable[[Records], RawOutput]
-    fingerprint: str | None
-    recipe: Callable[[OutputMapping], Recipe] | None = None
-    unknown_recipe: str | None = STAND_IN
+    recipe: Recipe | None = None
+    unknown: str | None = _STAND_IN
     limits: Sequence[str] = ()
-    reach: Literal["free", "paid", "candidates"] = "free"
-    peek: Callable[[Records], RawOutput] | None = None
-    network: Callable[[OutputMapping], Any] | None = None
-    training_size: int = 0
+    size: int = 0
     anatomy: Mapping[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+
+
+class ExternalModel(ABC):
+    """
+    A user's model, ready to be asked. Each format has a subclass, which needs only `predict`.
+
+    Attributes:
+        records: The data, with whatever form of it the model takes in `raw`.
+        notes: What the reader of the result should know.
+        query_cost: Whether it answers any input for nothing, at a price, or only the candidates.
+        shows_weights: Whether `network` gives a torch model.
+    """
+
+    query_cost: ClassVar[Literal["free", "paid", "candidates only"]] = "free"
+    shows_weights = False
+
+    def __init__(self, records: Records) -> None:
+        self.records = records
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def predict(self, records: Records) -> RawOutput:
+        """Its answers on some of `self.records`, in whatever form it gives them."""
+
+    def fingerprint(self) -> str | None:
+        """A digest of the model, or None if it can change unseen."""
+        return None
+
+    def training(self, mapping: OutputMapping | None) -> KnownTraining:
+        """What is known of its training. By default nothing, so its shadows are stand-ins."""
+        return KnownTraining()
+
+    def peek(self, records: Records) -> RawOutput | None:
+        """Its answers on the first of these records, if asking about all of them has a price."""
+        return None
+
+    def network(self, mapping: OutputMapping | None) -> Model | None:
+        """The model as a network whose gradients can be taken, if it `shows_weights`."""
+        return None
+
+
+class ObjectModel(ExternalModel):
+    """
+    A format that is a kind of Python object. Defining a subclass is enough for it to be found.
+
+    Attributes:
+        takes_training_settings: Whether it uses `target.training` and `target.train_function`.
+    """
+
+    takes_training_settings: ClassVar[bool] = False
+
+    def __init__(self, model: Any, data: Data, source: Any) -> None:
+        """`source` holds the `target.*` settings. By default the model takes the table as it is."""
+        super().__init__(replace(data.records, raw=raw_features_of(data).natural()))
+        self.model = model
+
+    @classmethod
+    @abstractmethod
+    def accepts(cls, model: Any) -> bool:
+        """Whether the object is of this format."""
 
 
 @dataclass(frozen=True)
 class Services:
-    """What the pipeline lends to adapters: a locked private folder by name, and MLflow's loader."""
+    """What the pipeline lends to models: a locked private folder by name, and MLflow's loader."""
 
     folder: Callable[[str], AbstractContextManager[Path]]
     load_mlflow: Callable[[str], Any]
@@ -94,6 +146,8 @@ class Services:
 
 class ExternalSource(Settings, ABC):
     """
+    Where a user's model comes from. Each option of `target=` that is no recipe names one.
+
     Attributes:
         classes: The class of each output, where the model does not name them.
         training_size: How many rows it was trained on, if the table holds only some of them.
@@ -108,7 +162,8 @@ class ExternalSource(Settings, ABC):
     stand_in: Annotated[Recipe | None, Choice("target", Recipe)] = None
 
     @abstractmethod
-    def connect(self, data: Data, services: Services) -> ExternalModel: ...
+    def connect(self, data: Data, services: Services) -> ExternalModel:
+        """Load or reach the model, and fit the data to it. Nothing is asked of it yet."""
 
 
 def library_of(thing: Any) -> str:
@@ -118,6 +173,7 @@ def library_of(thing: Any) -> str:
 
 
 def raw_features_of(data: Data) -> RawFeatures:
+    """The features as the user gave them. A packaged data set has only its encoded inputs."""
     return data.raw_features or RawFeatures(data.records.inputs)
 
 

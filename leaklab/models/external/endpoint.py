@@ -37,6 +37,8 @@ _REPLY_KEYS = ("probabilities", "predictions", "outputs", "scores")
 
 class Endpoint(ExternalSource):
     """
+    The address of a service, and how to ask it.
+
     Attributes:
         protocol: `mlflow` posts `dataframe_split`, and `json` posts `instances`.
         budget: The most rows that one job may send.
@@ -54,30 +56,10 @@ class Endpoint(ExternalSource):
     token_env: str = Field("LEAKLAB_TOKEN", pattern=r"^[A-Za-z_]\w*$")
 
     def connect(self, data: Data, services: Services) -> ExternalModel:
-        session, raw_features = self._session(), raw_features_of(data)
-        raw = raw_features.natural()
-        columns = list(raw) if isinstance(raw, pd.DataFrame) else None
-        key = digest(self.url, self.protocol, self.version, columns)
-        saved = SavedAnswers(
-            partial(services.folder, key) if self.version else nullcontext,
-            lambda rows: self._post(session, rows, columns),
-            self.batch_size,
-            self.budget,
-        )
+        return HttpModel(self, data, services)
 
-        def predict(records: Records, first_only: bool = False) -> RawOutput:
-            return _answer(saved.answers(_json_rows(records.raw), first_only))
-
-        return ExternalModel(
-            replace(data.records, raw=raw),
-            predict,
-            fingerprint=None,
-            reach="paid",
-            peek=partial(predict, first_only=True),
-            notes=saved.notes,
-        )
-
-    def _session(self) -> requests.Session:
+    def session(self) -> requests.Session:
+        """A session that retries, and that sends the token only where that is safe."""
         address, token = urlsplit(self.url), os.environ.get(self.token_env, "").strip()
         if address.scheme not in ("http", "https") or not address.hostname or "@" in address.netloc:
             raise SettingError(
@@ -110,7 +92,8 @@ class Endpoint(ExternalSource):
         session.mount(f"{address.scheme}://", HTTPAdapter(max_retries=retry))
         return session
 
-    def _post(self, session: requests.Session, rows: Sequence[Any], columns: Any) -> list[Any]:
+    def post(self, session: requests.Session, rows: Sequence[Any], columns: Any) -> list[Any]:
+        """The service's answer for each of the rows."""
         body: dict[str, Any]
         if columns is None:
             body = {"inputs" if self.protocol == "mlflow" else "instances": rows}
@@ -156,6 +139,31 @@ class Endpoint(ExternalSource):
                 'with {"predictions": [...]}.'
             )
         return answers
+
+
+class HttpModel(ExternalModel):
+    """A service's model. Each row is paid for once."""
+
+    query_cost = "paid"
+
+    def __init__(self, endpoint: Endpoint, data: Data, services: Services) -> None:
+        session, raw = endpoint.session(), raw_features_of(data).natural()
+        super().__init__(replace(data.records, raw=raw))
+        columns = list(raw) if isinstance(raw, pd.DataFrame) else None
+        key = digest(endpoint.url, endpoint.protocol, endpoint.version, columns)
+        self.saved = SavedAnswers(
+            open_folder=partial(services.folder, key) if endpoint.version else nullcontext,
+            post=lambda rows: endpoint.post(session, rows, columns),
+            batch_size=endpoint.batch_size,
+            budget=endpoint.budget,
+            notes=self.notes,
+        )
+
+    def predict(self, records: Records) -> RawOutput:
+        return _answer(self.saved.answers(_json_rows(records.raw)))
+
+    def peek(self, records: Records) -> RawOutput:
+        return _answer(self.saved.answers(_json_rows(records.raw), first_only=True))
 
 
 def _with_token(request: Any, token: str) -> Any:

@@ -10,13 +10,16 @@ from pydantic import Field, PositiveInt
 from tqdm import tqdm
 
 from leaklab.data.dataset import Data
-from leaklab.data.records import PADDING, Records
+from leaklab.data.records import Records
+from leaklab.data.tasks.language import PADDING
 from leaklab.errors import SettingError
 from leaklab.extras import require
 from leaklab.models.architectures.gpt2 import BlockScorer
 from leaklab.models.external.base import (
     ExternalModel,
     ExternalSource,
+    KnownTraining,
+    OutputMapping,
     RawOutput,
     Services,
     raw_features_of,
@@ -32,6 +35,8 @@ _NO_SHADOWS = (
 
 class HuggingFace(ExternalSource):
     """
+    A model on the Hugging Face hub, or in a folder.
+
     Data with a label makes it a classifier, and data without one a language model.
 
     Attributes:
@@ -47,43 +52,13 @@ class HuggingFace(ExternalSource):
     device: Device = "auto"
 
     def connect(self, data: Data, services: Services) -> ExternalModel:
-        generates = data.records.kind == "tokens"
+        generates = not data.records.class_names
         if generates and (self.classes or self.output != "auto"):
             raise SettingError("A language model has no target.classes and no target.output.")
         if not raw_features_of(data).is_free_text:
             raise SettingError("target=huggingface reads a column of text. Set dataset.text.")
-        tokenizer, model = self._load(generates)
-        texts = raw_features_of(data).cells.iloc[:, 0].fillna("").astype(str).to_numpy(object)
-        limit = min(self.max_length, getattr(model.config, "max_position_embeddings", 1 << 30))
-
-        @torch.no_grad()
-        def run(rows: list[list[int]]) -> np.ndarray:
-            tokens = torch.full((len(rows), max(2, *map(len, rows))), PADDING)
-            for row, own in zip(tokens, rows, strict=True):
-                row[: len(own)] = torch.tensor(own)
-            tokens = tokens.to(model.device)
-            if generates:
-                return BlockScorer(model).eval()(tokens).cpu().numpy()
-            real = tokens != PADDING
-            filled = tokens.where(real, model.config.pad_token_id or 0)
-            return model(input_ids=filled, attention_mask=real.long()).logits.double().cpu().numpy()
-
-        def predict(records: Records) -> RawOutput:
-            with wrap_user_errors("The model rejects the text", "Check target.max_length."):
-                rows = tokenizer(list(records.raw), truncation=True, max_length=limit)["input_ids"]
-                # A classifier with no padding token takes one text at a time.
-                size = self.batch_size if generates or model.config.pad_token_id is not None else 1
-                by_length = np.argsort([len(row) for row in rows], kind="stable")
-                batches = [by_length[i : i + size] for i in range(0, len(rows), size)]
-                parts = [run([rows[i] for i in b]) for b in tqdm(batches, "Querying", delay=2)]
-            names = [label for _, label in sorted(model.config.id2label.items())]
-            values = np.concatenate(parts)[np.argsort(by_length)]
-            return RawOutput(values, names if names[1:] else None, "logits")
-
-        records = replace(data.records, raw=texts)
-        return ExternalModel(
-            records, predict, fingerprint=None, unknown_recipe=_NO_SHADOWS, reach="paid"
-        )
+        texts = raw_features_of(data).cells.iloc[:, 0].to_numpy(object)
+        return TransformersModel(replace(data.records, raw=texts), self, *self._load(generates))
 
     def _load(self, generates: bool) -> tuple[Any, Any]:
         transformers = require("transformers", "target=huggingface", extra="text")
@@ -112,3 +87,48 @@ class HuggingFace(ExternalSource):
             )
             raise SettingError(f"{self.name} has no weights for {kind}. {change}.")
         return tokenizer, model.float().eval().to(resolved(self.device))
+
+
+class TransformersModel(ExternalModel):
+    """A transformers model, which is asked about texts in batches of similar length."""
+
+    query_cost = "paid"
+
+    def __init__(self, records: Records, source: HuggingFace, tokenizer: Any, model: Any) -> None:
+        super().__init__(records)
+        self.tokenizer, self.model, self.generates = tokenizer, model, not records.class_names
+        self.max_length = min(
+            source.max_length, getattr(model.config, "max_position_embeddings", 1 << 30)
+        )
+        # A classifier with no padding token takes one text at a time.
+        can_pad = self.generates or model.config.pad_token_id is not None
+        self.batch_size = source.batch_size if can_pad else 1
+
+    def predict(self, records: Records) -> RawOutput:
+        with wrap_user_errors("The model rejects the text", "Check target.max_length."):
+            encoded = self.tokenizer(list(records.raw), truncation=True, max_length=self.max_length)
+            texts = encoded["input_ids"]
+            by_length = np.argsort([len(text) for text in texts], kind="stable")
+            batches = np.split(by_length, range(self.batch_size, len(texts), self.batch_size))
+            parts = [
+                self._run([texts[i] for i in batch]) for batch in tqdm(batches, "Querying", delay=2)
+            ]
+        names = [label for _, label in sorted(self.model.config.id2label.items())]
+        values = np.concatenate(parts)[np.argsort(by_length)]
+        return RawOutput(values, names if len(names) > 1 else None, "logits")
+
+    def training(self, mapping: OutputMapping | None) -> KnownTraining:
+        return KnownTraining(unknown=_NO_SHADOWS)
+
+    @torch.no_grad()
+    def _run(self, texts: list[list[int]]) -> np.ndarray:
+        tokens = torch.full((len(texts), max(2, *map(len, texts))), PADDING)
+        for row, text in zip(tokens, texts, strict=True):
+            row[: len(text)] = torch.tensor(text)
+        tokens = tokens.to(self.model.device)
+        if self.generates:
+            return BlockScorer(self.model).eval()(tokens).cpu().numpy()
+        is_real = tokens != PADDING
+        filled = tokens.where(is_real, self.model.config.pad_token_id or 0)
+        outputs = self.model(input_ids=filled, attention_mask=is_real.long())
+        return outputs.logits.double().cpu().numpy()

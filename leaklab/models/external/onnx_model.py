@@ -18,50 +18,51 @@ _TYPES = {"float": "float32", "double": "float64", "string": "object"}
 _CHUNK = 4096
 
 
-def adapt_onnx(path: Path, data: Data) -> ExternalModel:
-    """It takes one tensor of all the features, or one tensor per column, named like it."""
-    runtime, content = require("onnxruntime", "An ONNX model", extra="onnx"), path.read_bytes()
-    runtime.disable_telemetry_events()
-    with wrap_user_errors(
-        f"Cannot load {path}", "Check that it is whole, with any weights beside it."
-    ):
-        # Given its path, the runtime looks for external weights in the model's own folder.
-        session = runtime.InferenceSession(str(path.absolute()), providers=["CPUExecutionProvider"])
-    inputs, raw_features = session.get_inputs(), raw_features_of(data)
-    if inputs[1:]:
-        columns = {re.sub(r"\W", "_", name): name for name in raw_features.table().columns}
-        raw: Any = raw_features.table([columns.get(entry.name, entry.name) for entry in inputs])
-    else:
-        raw = raw_features.matrix()
-    fixed = inputs[0].shape[0] if inputs[0].shape else None
-    step = fixed if isinstance(fixed, int) and fixed > 0 else _CHUNK
+class OnnxModel(ExternalModel):
+    """An ONNX file. It takes one tensor of all the features, or one per column, named like it."""
 
-    def run(rows: Any) -> list[Any]:
-        count = len(rows)
-        feeds = {}
-        for place, entry in enumerate(inputs):
-            kind = entry.type.removeprefix("tensor(").removesuffix(")")
-            values = rows.iloc[:, place] if inputs[1:] else rows
-            values = values.fillna("").astype(str) if kind == "string" else values
-            values = np.asarray(values).astype(_TYPES.get(kind, kind))
-            known = all(isinstance(size, int) for size in entry.shape[1:])
-            values = values.reshape(count, *entry.shape[1:]) if known else values
-            feeds[entry.name] = (
-                np.resize(values, (step, *values.shape[1:])) if step == fixed else values
+    def __init__(self, path: Path, data: Data) -> None:
+        runtime = require("onnxruntime", "An ONNX model", extra="onnx")
+        runtime.disable_telemetry_events()
+        self.path, cure = path, "Check that it is whole, with any weights beside it."
+        with wrap_user_errors(f"Cannot load {path}", cure):
+            # Given its path, the runtime looks for external weights in the model's own folder.
+            self.session = runtime.InferenceSession(
+                str(path.absolute()), providers=["CPUExecutionProvider"]
             )
-        return [output[:count] for output in session.run(None, feeds)]
+        self.inputs, features = self.session.get_inputs(), raw_features_of(data)
+        if len(self.inputs) > 1:
+            columns = {re.sub(r"\W", "_", name): name for name in features.table().columns}
+            raw = features.table([columns.get(entry.name, entry.name) for entry in self.inputs])
+        else:
+            raw = features.matrix()
+        super().__init__(replace(data.records, raw=raw))
+        first_axis = self.inputs[0].shape[0] if self.inputs[0].shape else None
+        self.fixed_batch = first_axis if isinstance(first_axis, int) and first_axis > 0 else None
 
-    def predict(records: Records) -> RawOutput:
+    def predict(self, records: Records) -> RawOutput:
         cure = "Check that the table has the model's features, in its order."
+        step = self.fixed_batch or _CHUNK
         with wrap_user_errors("The model rejects the table", cure):
-            chunks = [
-                run(records.raw_rows(slice(i, i + step))) for i in range(0, len(records), step)
-            ]
+            starts = range(0, len(records), step)
+            chunks = [self._run(records.raw_rows(slice(start, start + step))) for start in starts]
         return _answer(list(zip(*chunks, strict=True)))
 
-    return ExternalModel(
-        replace(data.records, raw=raw), predict, digest(np.frombuffer(content, np.uint8))
-    )
+    def fingerprint(self) -> str:
+        return digest(np.frombuffer(self.path.read_bytes(), np.uint8))
+
+    def _run(self, rows: Any) -> list[Any]:
+        """Each output on these rows. For a fixed batch size, the rows repeat to fill it."""
+        count, feeds = len(rows), {}
+        for place, entry in enumerate(self.inputs):
+            kind = entry.type.removeprefix("tensor(").removesuffix(")")
+            values = rows.iloc[:, place] if len(self.inputs) > 1 else rows
+            values = values.fillna("").astype(str) if kind == "string" else values
+            values = np.asarray(values).astype(_TYPES.get(kind, kind))
+            if all(isinstance(size, int) for size in entry.shape[1:]):
+                values = values.reshape(count, *entry.shape[1:])
+            feeds[entry.name] = np.resize(values, (self.fixed_batch or count, *values.shape[1:]))
+        return [output[:count] for output in self.session.run(None, feeds)]
 
 
 def _answer(outputs: list[tuple[Any, ...]]) -> RawOutput:

@@ -21,7 +21,7 @@ def infer_mapping(
 ) -> OutputMapping:
     """Unnamed outputs follow `order`, or else the sorted classes, as scikit-learn numbers them."""
     output = answer.output if output == "auto" else output
-    output = _recognised(answer.values, classes) if output == "auto" else output
+    output = _recognised(answer, classes) if output == "auto" else output
     if output == "labels":
         return OutputMapping(output, _label_columns(answer, classes, order), classes)
     width = max(2, answer.values.reshape(len(answer.values), -1).shape[1])
@@ -122,8 +122,9 @@ def _in_unit_range(values: np.ndarray) -> bool:
     return not ((values < -_SLACK) | (values > 1 + _SLACK)).any()
 
 
-def _recognised(values: np.ndarray, classes: tuple[str, ...]) -> Output:
-    if values.dtype.kind != "f" and values.size == len(values):
+def _recognised(answer: RawOutput, classes: tuple[str, ...]) -> Output:
+    values = answer.values
+    if answer.is_plainly_labels:
         return "labels"
     if values.dtype.kind not in "fiu":
         raise SettingError("The model's answers are neither numbers nor one label per row.")

@@ -31,11 +31,7 @@ class Predictions(ExternalSource):
         others = sheet.table.drop(columns=[ids.name, sheet.row_names], errors="ignore")
         values, names = self._columns(_as_numbers(others, sheet), data.records.classes)
         values = values[self._rows(pd.Index(read_ids(ids)), wanted)]
-
-        def predict(records: Records) -> RawOutput:
-            return RawOutput(values[wanted.get_indexer(records.ids.astype(str))], names)
-
-        return ExternalModel(data.records, predict, digest(values, names), reach="candidates")
+        return PredictionsModel(data.records, pd.DataFrame(values, wanted), names)
 
     def _id_column(self, sheet: Table, name: str, wanted: pd.Index) -> pd.Series:
         """The column named like the table's, or else the index or the first column."""
@@ -96,6 +92,22 @@ class Predictions(ExternalSource):
                 "Predict every row, members and non-members alike.",
             )
         return rows
+
+
+class PredictionsModel(ExternalModel):
+    """A model of which only its answers on the candidates are known, by id."""
+
+    query_cost = "candidates only"
+
+    def __init__(self, records: Records, answers: pd.DataFrame, names: list[str]) -> None:
+        super().__init__(records)
+        self.answers, self.names = answers, names
+
+    def predict(self, records: Records) -> RawOutput:
+        return RawOutput(self.answers.loc[records.ids.astype(str)].to_numpy(copy=True), self.names)
+
+    def fingerprint(self) -> str:
+        return digest(self.answers.to_numpy(), self.names)
 
 
 def _as_numbers(table: pd.DataFrame, sheet: Table) -> pd.DataFrame:

@@ -1,9 +1,10 @@
 """A user's torch module, and shadows that train like it."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -17,6 +18,8 @@ from leaklab.errors import SettingError
 from leaklab.hashing import derive_seed, digest, seeded_globals
 from leaklab.models.external.base import (
     ExternalModel,
+    KnownTraining,
+    ObjectModel,
     OutputMapping,
     RawOutput,
     raw_features_of,
@@ -28,10 +31,7 @@ from leaklab.models.torch_model import TorchModel
 from leaklab.models.torch_recipe import TorchRecipe, seeded
 from leaklab.models.training.workers import Progress
 from leaklab.settings import Settings
-from leaklab.sources import source_digest, unknown_digest
-
-TrainFunction = Callable[[nn.Module, Tensor, Tensor], Any]
-"""Trains a fresh module on inputs and output numbers, in place or by returning it."""
+from leaklab.sources import import_named, source_digest, unknown_digest
 
 _ABSENT = -1e4
 _NO_TRAINING = (
@@ -79,6 +79,8 @@ class AsLogits(nn.Module):
 
 
 class UserNetwork(TorchRecipe):
+    """Trains fresh copies of a user's module by the settings that they state."""
+
     make: Any = Field(exclude=True)
     mapping: Any = Field(exclude=True)
     arguments: str
@@ -103,6 +105,8 @@ class UserNetwork(TorchRecipe):
 
 
 class UserFunction(UserNetwork):
+    """Trains them by `function(module, inputs, labels)`, which may also return the module."""
+
     function: Any = Field(exclude=True)
     code: str
 
@@ -116,7 +120,7 @@ class UserFunction(UserNetwork):
         (plan,) = plans
         wrapped: Any = self.start(records, plan.seed)
         outputs = wrapped.order[plan.training_labels(records)]
-        known = outputs < len(self.mapping.columns)
+        has_output = outputs < len(self.mapping.columns)
         seed = derive_seed(plan.seed, "global")
         with (
             seeded(seed, self.device_type),
@@ -127,82 +131,106 @@ class UserFunction(UserNetwork):
         ):
             array = records.raw if self.takes_raw else records.inputs
             inputs = torch.from_numpy(array[plan.rows])
-            trained = self.function(wrapped.module.train(), inputs[known], outputs[known])
+            trained = self.function(wrapped.module.train(), inputs[has_output], outputs[has_output])
         if isinstance(trained, nn.Module):
             wrapped.module = trained
         return [TorchModel(wrapped, None, self.device_type, takes_raw=self.takes_raw)]
 
 
-def adapt_network(
-    module: nn.Module,
-    data: Data,
-    make: Callable[[], nn.Module] | None,
-    arguments: Any,
-    training: TrainingSettings | None,
-    function: TrainFunction | None,
-    device: Any,
-) -> ExternalModel:
-    """With no `make`, a fresh module is a copy with its layers reset."""
-    if data.records.is_sparse:
-        raise SettingError("A torch module takes dense numbers. Give the array that it was fed.")
-    copied, matrix = copy.deepcopy(module).cpu().eval(), raw_features_of(data).matrix()
-    inputs = np.ascontiguousarray(matrix, _input_type(copied, matrix))
-    takes_raw = inputs.dtype != np.float32
-    records = replace(
-        data.records,
-        inputs=inputs.astype(np.float32, copy=False),
-        raw=inputs if takes_raw else None,
-        continuous=None,
-        blocks=None,
-    )
-    own = TorchModel(copied, None, "cpu", takes_raw=takes_raw)
-    limits = []
-    if not all(parameter.requires_grad for parameter in own.module.parameters()):
-        limits.append(
-            "Some of its weights are frozen, so they were fitted beforehand on rows that the "
-            "shadows cannot vary. For a pass, audit the trained layers as a module of their own, "
-            "with the frozen part's outputs as the table."
-        )
-    if make is None and any(m._parameters and not _resetter(m) for m in own.module.modules()):
-        limits.append(
-            "Some of its layers cannot be reset, so shadows start from trained weights. For a "
-            "pass, give each layer that has weights a reset_parameters method."
-        )
+class TorchModuleModel(ObjectModel):
+    """
+    A torch module. Its shadows are trained by the settings or the function that the user gives.
 
-    def predict(asked: Records) -> RawOutput:
-        with wrap_user_errors(
-            "The model rejects the inputs", "Check the features, their order and shape."
-        ):
-            return RawOutput(own.query(asked).logits)
+    Args:
+        make: Builds a fresh module. Without it, a fresh one is a copy with its layers reset.
+        arguments: What `make` builds it from, for the cache key.
+    """
 
-    def recipe(mapping: OutputMapping) -> Recipe:
+    takes_training_settings = True
+
+    @classmethod
+    def accepts(cls, model: Any) -> bool:
+        return isinstance(model, nn.Module)
+
+    def __init__(
+        self,
+        model: nn.Module,
+        data: Data,
+        source: Any,
+        make: Callable[[], nn.Module] | None = None,
+        arguments: Any = None,
+    ) -> None:
+        if data.records.is_sparse:
+            raise SettingError(
+                "A torch module takes dense numbers. Give the array that it was fed."
+            )
+        self.source, self.make, self.arguments = source, make, arguments
+        self.function = source.train_function
+        if isinstance(self.function, str):
+            self.function = import_named(self.function, "target.train_function")
+        self.module, matrix = copy.deepcopy(model).cpu().eval(), raw_features_of(data).matrix()
+        inputs = np.ascontiguousarray(matrix, _input_type(self.module, matrix))
+        self.input_type = inputs.dtype.name
+        self.shows_weights = self.input_type == "float32"
+        records = replace(
+            data.records,
+            inputs=inputs.astype(np.float32, copy=False),
+            raw=None if self.shows_weights else inputs,
+            continuous=None,
+            blocks=None,
+        )
+        ExternalModel.__init__(self, records)
+        self.model = TorchModel(self.module, None, "cpu", takes_raw=records.raw is not None)
+
+    def predict(self, records: Records) -> RawOutput:
+        cure = "Check the features, their order and shape."
+        with wrap_user_errors("The model rejects the inputs", cure):
+            return RawOutput(self.model.query(records).outputs)
+
+    def fingerprint(self) -> str:
+        weights = np.frombuffer(self.model.to_bytes(), np.uint8)
+        return digest(weights, source_digest(type(self.module)))
+
+    def network(self, mapping: OutputMapping | None) -> TorchModel:
+        assert mapping
+        return TorchModel(AsLogits(self.module, mapping), None, "cpu")
+
+    def training(self, mapping: OutputMapping | None) -> KnownTraining:
+        if mapping is None or not (self.source.training or self.function):
+            return KnownTraining(unknown=_NO_TRAINING)
+        return KnownTraining(self._recipe(mapping), unknown=None, limits=list(self._limits()))
+
+    def _recipe(self, mapping: OutputMapping) -> Recipe:
         common = {
-            "make": make or (lambda: _reset(own.module)),
-            "reading": mapping,
-            "arguments": repr((arguments, mapping.output)),
-            "device": device,
-            "input_type": inputs.dtype.name,
+            "make": self.make or partial(_reset, self.module),
+            "mapping": mapping,
+            "arguments": repr((self.arguments, mapping.output)),
+            "device": self.source.device,
+            "input_type": self.input_type,
         }
-        if training is None:
-            # What a function in a notebook does can change with no trace in any file.
-            code = source_digest(function) if make else unknown_digest()
-            name = getattr(getattr(function, "func", function), "__qualname__", "")
-            return UserFunction(function=function, code=f"{code} {name}", **common)
-        settings = training.model_dump()
-        return UserNetwork(optimizer_name=settings.pop("optimizer"), **settings, **common)
+        if self.source.training:
+            settings = self.source.training.model_dump()
+            return UserNetwork(optimizer_name=settings.pop("optimizer"), **settings, **common)
+        # What a function in a notebook does can change with no trace in any file.
+        code = source_digest(self.function) if self.make else unknown_digest()
+        name = getattr(getattr(self.function, "func", self.function), "__qualname__", "")
+        return UserFunction(function=self.function, code=f"{code} {name}", **common)
 
-    def network(mapping: OutputMapping) -> TorchModel:
-        return TorchModel(AsLogits(own.module, mapping), None, "cpu")
-
-    return ExternalModel(
-        records,
-        predict,
-        digest(np.frombuffer(own.to_bytes(), np.uint8), source_digest(type(module))),
-        recipe=recipe if training or function else None,
-        unknown_recipe=None if training or function else _NO_TRAINING,
-        limits=limits,
-        network=None if takes_raw else network,
-    )
+    def _limits(self) -> Iterator[str]:
+        if not all(parameter.requires_grad for parameter in self.module.parameters()):
+            yield (
+                "Some of its weights are frozen, so they were fitted beforehand on rows that the "
+                "shadows cannot vary. For a pass, audit the trained layers as a module of their "
+                "own, with the frozen part's outputs as the table."
+            )
+        with_weights = (
+            layer for layer in self.module.modules() if list(layer.parameters(recurse=False))
+        )
+        if self.make is None and not all(map(_resetter, with_weights)):
+            yield (
+                "Some of its layers cannot be reset, so shadows start from trained weights. For a "
+                "pass, give each layer that has weights a reset_parameters method."
+            )
 
 
 def _input_type(module: nn.Module, matrix: np.ndarray) -> Any:

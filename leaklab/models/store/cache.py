@@ -134,27 +134,27 @@ class Cache:
         return TrainingRecord(**saved)
 
     def model(self, key: str) -> bytes | None:
-        stored = self.logits(key, "model")
+        stored = self.outputs(key, "model")
         return None if stored is None else stored.tobytes()
 
-    def logits(self, key: str, queries: str) -> np.ndarray | None:
+    def outputs(self, key: str, queries: str) -> np.ndarray | None:
         arrays = load_arrays(self.file(key, queries))
         return None if arrays is None else arrays["values"]
 
     def has(self, key: str, name: str) -> bool:
         """Whether the model (`name` is "model") or its answers are there, and undamaged."""
-        return self.logits(key, name) is not None
+        return self.outputs(key, name) is not None
 
     def put_training(self, key: str, training: TrainingRecord) -> None:
         content = asdict(training) | {"checksum": digest(asdict(training))}
         write_atomically(self.folder(key) / _TRAINING, json.dumps(content), private=True)
 
     def put_model(self, key: str, content: bytes) -> None:
-        self.put_logits(key, "model", np.frombuffer(content, np.uint8))
+        self.put_outputs(key, "model", np.frombuffer(content, np.uint8))
 
-    def put_logits(self, key: str, queries: str, logits: np.ndarray) -> None:
+    def put_outputs(self, key: str, queries: str, outputs: np.ndarray) -> None:
         self.folder(key)
-        save_arrays(self.file(key, queries), {"values": logits})
+        save_arrays(self.file(key, queries), {"values": outputs})
 
     def file(self, key: str, name: str) -> Path:
         return self.root / key / f"{name}.safetensors"

@@ -11,15 +11,15 @@ from functools import partial
 import numpy as np
 from tqdm import tqdm
 
+from leaklab.data.tasks import Signals
 from leaklab.errors import SettingError, StorageError
 from leaklab.hashing import digest
-from leaklab.models.recipe import Model, Recipe
-from leaklab.models.signals import Signals
+from leaklab.models.recipe import Model, Recipe, Storable, plan_stacks
 from leaklab.models.store.cache import FORMAT, Cache, TrainingRecord
 from leaklab.models.store.pending import PendingModel, train_and_cache
 from leaklab.models.store.request import Request
 from leaklab.models.store.size_limits import check_memory
-from leaklab.models.target import QueryOnlyTarget
+from leaklab.models.target import Target
 from leaklab.models.training.workers import WorkItem, run_all
 from leaklab.sources import UNKNOWN
 
@@ -66,24 +66,25 @@ class CachedStore:
         """
         start = time.perf_counter()
         self.check(requests)
-        orders = self._orders(requests)
+        pending = self._pending(requests)
         for wait in (False, True):
-            if orders := [order for order in orders if not order.is_done(self.cache)]:
-                self._train_missing(orders, wait)
+            if pending := [model for model in pending if not model.is_done(self.cache)]:
+                self._train_missing(pending, wait)
         self.seconds += time.perf_counter() - start
 
     def signals(self, request: Request) -> Signals:
         keys, queries = self.keys(request), request.queries
         if (memo := (request.recipe, queries.digest, *keys)) not in self._signals:
             self.run([request])
-            answers = [self.cache.logits(key, queries.digest) for key in keys]
-            logits = [request.recipe.publish(a) for a in answers if a is not None]
-            if len(logits) < len(keys):
+            answers = [self.cache.outputs(key, queries.digest) for key in keys]
+            outputs = [answer for answer in answers if answer is not None]
+            if len(outputs) < len(keys):
                 raise StorageError(_EMPTIED)
-            self._signals[memo] = Signals.of(np.stack(logits), queries)
+            self._signals[memo] = queries.signals(np.stack(outputs))
         return self._signals[memo]
 
     def models(self, request: Request) -> list[Model]:
+        assert isinstance(request.recipe, Storable)
         self.run([replace(request, keep=True)])
         stored = [self.cache.model(key) for key in self.keys(request)]
         if None in stored:
@@ -95,27 +96,29 @@ class CachedStore:
         keys = [key for request in requests for key in self.keys(request)]
         return {key: training for key in keys if (training := self.cache.training(key))}
 
-    def _train_missing(self, orders: Sequence[PendingModel], wait: bool) -> None:
-        def task(batch: list[PendingModel], weight: float) -> WorkItem:
+    def _train_missing(self, pending: Sequence[PendingModel], wait: bool) -> None:
+        def work_item(batch: list[PendingModel], weight: float) -> WorkItem:
             work = partial(train_and_cache, self.cache, batch, wait)
             return WorkItem(work, batch[0].recipe.device_type, weight * len(batch))
 
-        tasks, families = [], defaultdict(list)
-        for order in orders:
-            if order.is_stored(self.cache):
-                tasks.append(task([order], 0.02))
+        work, families = [], defaultdict(list)
+        for model in pending:
+            if model.is_stored(self.cache):
+                work.append(work_item([model], 0.02))
             else:
-                families[order.family].append(order)
+                families[model.family].append(model)
         for family in families.values():
-            stacks = family[0].recipe.stacks(family[0].records, [order.plan for order in family])
-            tasks += [task([family[i] for i in stack], 1) for stack in stacks]
+            stacks = plan_stacks(
+                family[0].recipe, family[0].records, [model.plan for model in family]
+            )
+            work += [work_item([family[i] for i in stack], 1) for stack in stacks]
         with _progress_bar(sum(map(len, families.values())), first=not self.trained) as bar:
-            for keys in run_all(tasks, lambda share: _advance(bar, share)):
+            for keys in run_all(work, lambda share: _advance(bar, share)):
                 self.trained.update(keys)
 
     def _family(self, request: Request) -> str:
         """Models of one family differ in their plans alone, and so can share a stack."""
-        recipe, records = request.recipe.trained, request.records
+        recipe, records = request.recipe, request.records
         if (recipe, records.digest) not in self._families:
             recipe.check(records)
             fingerprint = recipe.fingerprint(records)
@@ -124,24 +127,24 @@ class CachedStore:
             self._families[recipe, records.digest] = family
         return self._families[recipe, records.digest]
 
-    def _orders(self, requests: Sequence[Request]) -> list[PendingModel]:
-        orders: dict[str, PendingModel] = {}
+    def _pending(self, requests: Sequence[Request]) -> list[PendingModel]:
+        pending: dict[str, PendingModel] = {}
         for request in requests:
             family, queries = self._family(request), request.queries
             for key, plan in zip(self.keys(request), request.plans, strict=True):
-                new = PendingModel(key, family, request.recipe.trained, request.records, plan)
-                order = orders.setdefault(key, new)
-                order.queries[queries.digest] = queries
-                order.keep |= request.keep
-        for key in orders.keys() - self.used:
+                new = PendingModel(key, family, request.recipe, request.records, plan)
+                model = pending.setdefault(key, new)
+                model.queries[queries.digest] = queries
+                model.keep |= request.keep
+        for key in pending.keys() - self.used:
             self.cache.mark_used(key)
-        self.used.update(orders)
-        return list(orders.values())
+        self.used.update(pending)
+        return list(pending.values())
 
 
-def cached_target(store: CachedStore, request: Request) -> QueryOnlyTarget:
+def cached_target(store: CachedStore, request: Request) -> Target:
     """The one model of a request as a target. Its answers are cached like any shadow's."""
-    return QueryOnlyTarget(
+    return Target(
         request.recipe.offers,
         query=lambda records: store.signals(replace(request, queries=records)).model(0),
         reveal=lambda: store.models(replace(request, queries=request.records[:1]))[0],

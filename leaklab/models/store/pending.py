@@ -1,5 +1,6 @@
 """A worker's part of the lab: train one stack under its models' locks, and store the answers."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,12 +13,12 @@ from leaklab.data.records import Records
 from leaklab.errors import TrainingError
 from leaklab.hashing import digest
 from leaklab.models.plan import Plan
-from leaklab.models.recipe import Model, Recipe
+from leaklab.models.recipe import EncodedModel, Model, Recipe, Storable
 from leaklab.models.store.cache import Cache, TrainingRecord
 from leaklab.models.training.checkpoints import checkpointing
 from leaklab.models.training.workers import Progress
 
-_ACCURACY_SAMPLE = {"classes": 2000, "numbers": 2000, "tokens": 32}
+_SAMPLE, _COSTLY_SAMPLE = 2000, 32
 
 
 @dataclass
@@ -41,57 +42,68 @@ class PendingModel:
 
 
 def train_and_cache(
-    cache: Cache, orders: Sequence[PendingModel], wait: bool, progress: Progress
+    cache: Cache, stack: Sequence[PendingModel], wait: bool, progress: Progress
 ) -> list[str]:
     """Returns the keys of the models that it trained. All jobs lock in one order, so none stall."""
     with ExitStack() as locks:
         try:
-            for key in sorted(order.key for order in orders):
+            for key in sorted(pending.key for pending in stack):
                 locks.enter_context(cache.lock(key).acquire(timeout=-1 if wait else 0))
         except Timeout:
             return []
         missing = []
-        for order in orders:
-            if order.is_done(cache):
+        for pending in stack:
+            if pending.is_done(cache):
                 continue
-            if order.is_stored(cache) and (content := cache.model(order.key)):
-                _answer(cache, order, order.recipe.load(content, order.records))
+            if pending.is_stored(cache) and (content := cache.model(pending.key)):
+                assert isinstance(pending.recipe, Storable)
+                _answer(cache, pending, pending.recipe.load(content, pending.records))
             else:
-                missing.append(order)
+                missing.append(pending)
         if missing:
             _train(cache, missing, progress)
-        return [order.key for order in missing]
+        return [pending.key for pending in missing]
 
 
-def _train(cache: Cache, orders: Sequence[PendingModel], progress: Progress) -> None:
-    recipe, records = orders[0].recipe, orders[0].records
+def _train(cache: Cache, stack: Sequence[PendingModel], progress: Progress) -> None:
+    recipe, records = stack[0].recipe, stack[0].records
     start = time.perf_counter()
-    with checkpointing(cache.file(orders[0].key, "checkpoint-" + digest([o.key for o in orders]))):
-        models = recipe.fit(records, [order.plan for order in orders], progress)
-    seconds = (time.perf_counter() - start) / len(orders)
-    cheap = recipe.cheap_to_store(records)
-    for order, model in zip(orders, models, strict=True):
-        _answer(cache, order, model)
-        if cheap or order.keep:
-            cache.put_model(order.key, model.to_bytes())
-        every = -(-len(order.plan.rows) // _ACCURACY_SAMPLE[records.kind])
-        sample = order.plan.part(np.arange(0, len(order.plan.rows), every))
-        seen = replace(records, columns=None)[sample.rows]
-        own = model.query(replace(seen, labels=sample.training_labels(records)))
-        accuracy = float(own.utility["accuracy"].mean()) if "accuracy" in own.utility else None
-        training = TrainingRecord(
-            seconds, accuracy, own.beats_a_constant, list(model.losses), model.anatomy()
-        )
-        cache.put_training(order.key, training)
+    with checkpointing(cache.file(stack[0].key, "checkpoint-" + digest([o.key for o in stack]))):
+        models = recipe.fit(records, [pending.plan for pending in stack], progress)
+    seconds = (time.perf_counter() - start) / len(stack)
+    is_cheap = isinstance(recipe, Storable) and recipe.is_cheap_to_store(records)
+    for pending, model in zip(stack, models, strict=True):
+        _answer(cache, pending, model)
+        if is_cheap or pending.keep:
+            assert isinstance(model, EncodedModel)
+            cache.put_model(pending.key, model.to_bytes())
+        cache.put_training(pending.key, _training_record(pending, model, seconds))
 
 
-def _answer(cache: Cache, order: PendingModel, model: Model) -> None:
-    for name, queries in order.queries.items():
-        if not cache.has(order.key, name):
-            logits = model.query(queries).logits
-            if not np.isfinite(logits.max(axis=1)).all():
+def _training_record(pending: PendingModel, model: Model, seconds: float) -> TrainingRecord:
+    """How the model trained, with its fit measured on an even sample of its training rows."""
+    records, size = pending.records, len(pending.plan.rows)
+    most = _SAMPLE if records.task.has_cheap_queries else _COSTLY_SAMPLE
+    sample = pending.plan.part(np.arange(0, size, math.ceil(size / most)))
+    seen = replace(records, columns=None)[sample.rows]
+    signals = model.query(replace(seen, labels=sample.training_labels(records)))
+    accuracy = signals.utility.get("accuracy")
+    return TrainingRecord(
+        seconds=seconds,
+        train_accuracy=None if accuracy is None else float(accuracy.mean()),
+        learned=signals.beats_a_constant,
+        losses=list(model.losses),
+        anatomy=model.anatomy(),
+    )
+
+
+def _answer(cache: Cache, pending: PendingModel, model: Model) -> None:
+    for name, queries in pending.queries.items():
+        if not cache.has(pending.key, name):
+            outputs = model.query(queries).outputs
+            if not np.isfinite(outputs.max(axis=1)).all():
                 raise TrainingError(
                     "A model gave outputs that are not finite. Lower target.lr, or look for "
                     "extreme values in the data."
                 )
-            cache.put_logits(order.key, name, logits)
+            cache.put_outputs(pending.key, name, outputs)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from leaklab.data.records import Records
+from leaklab.data.tasks import Signals
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model, Recipe
-from leaklab.models.signals import Signals
 
 
 @dataclass(frozen=True, eq=False)

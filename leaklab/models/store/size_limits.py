@@ -10,7 +10,7 @@ from leaklab.models.training.workers import cores
 def check_memory(requests: Sequence[Request]) -> None:
     """Counts the data twice, each worker's models, and the answers with their statistics."""
     sets = {id(request.records): request.records for request in requests}.values()
-    data = sum((own.inputs.data if own.is_sparse else own.inputs).nbytes for own in sets)
+    data = sum(records.input_bytes for records in sets)
     sizes = [len(r.plans) * len(r.queries) * (8 * r.records.answer_width + 40) for r in requests]
     workers = min(cores(), sum(len(request.plans) for request in requests))
     kinds = {(r.recipe, id(r.records)): r for r in requests}.values()

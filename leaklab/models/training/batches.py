@@ -1,5 +1,6 @@
 """Each stacked model's own rows, in its own order."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -16,7 +17,8 @@ from leaklab.models.training.sparse_input import SparseBatch
 
 def batch_count(rows: int, batch_size: int) -> int:
     """A single row that is left over joins the last batch: alone it has no batch statistics."""
-    return max(1, -(-(rows - (batch_size > 1)) // batch_size))
+    spare_row = 1 if batch_size > 1 else 0
+    return max(1, math.ceil((rows - spare_row) / batch_size))
 
 
 class Batches:
@@ -40,12 +42,12 @@ class Batches:
         elif records.is_sparse:
             self.inputs = preprocess(records.inputs, fitted[0])
         else:
-            dtype = torch.int64 if records.kind == "tokens" else torch.float32
+            dtype = getattr(torch, records.task.input_type)
             self.inputs = torch.as_tensor(records.inputs, dtype=dtype, device=device)
-        self.kind = records.kind
+        self.task = records.task
         self.rows = put(plan.rows for plan in plans).long()
         self.labels = put(plan.training_labels(records) for plan in plans)
-        self.labels = self.labels.float() if self.kind == "numbers" else self.labels.long()
+        self.labels = self.labels.to(getattr(torch, records.task.label_type))
         self.orders = [stream(plan.seed, "batches") for plan in plans]
         self.batch_size = batch_size
         self.scaling = None

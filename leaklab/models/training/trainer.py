@@ -16,7 +16,6 @@ import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch import Tensor
-from torch.nn import functional
 
 from leaklab.errors import TrainingError
 from leaklab.hashing import derive_seed
@@ -71,10 +70,7 @@ class StackTraining(pl.LightningModule):
         lowered = bfloat16_products(labels.device.type, convolves) if self.in_bfloat16 else None
         with lowered or nullcontext():
             outputs = self.stack(inputs)
-        if self.batches.kind == "classes":
-            return functional.cross_entropy(outputs.float(), labels, reduction="none")
-        first = outputs[:, 0].float()
-        return (first - labels) ** 2 if self.batches.kind == "numbers" else -first
+        return self.batches.task.loss(outputs.float(), labels)
 
     def step_on_batch(self, inputs: Any, labels: Tensor) -> Tensor:
         """One optimiser step. Returns each model's summed loss."""

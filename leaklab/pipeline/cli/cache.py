@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 from leaklab.conf.schema import Options
-from leaklab.errors import without_traceback
 from leaklab.models.store.cache import Cache
+from leaklab.pipeline.cli.command import command
 
 
 def _amount(text: str) -> float:
@@ -16,7 +16,7 @@ def _amount(text: str) -> float:
     return value
 
 
-@without_traceback
+@command
 def main() -> None:
     parser = argparse.ArgumentParser(
         "leaklab-cache", description="Show the size of the model cache, and prune it."

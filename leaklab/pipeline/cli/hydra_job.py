@@ -1,14 +1,13 @@
-"""What Hydra runs for each job: its folder's upkeep, around the job itself."""
+"""What Hydra runs for each job: it turns the config into a `Job`, and runs that in its folder."""
 
 import gc
-import json
+import logging
 import os
 import shlex
 import sys
 import time
-import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,128 +15,84 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from leaklab.conf.schema import Tracking
-from leaklab.errors import LeaklabError, print_on_any_console, shareable_reason
-from leaklab.files import read_json
-from leaklab.pipeline.cli.arguments import refuse_clashes, settings_given
+from leaklab.errors import LeaklabError, shareable_reason
 from leaklab.pipeline.cli.sweep import LAUNCHER_ID
+from leaklab.pipeline.config.arguments import refuse_clashes, settings_given
 from leaklab.pipeline.config.builder import read_options, resolve
-from leaklab.pipeline.reporting import console
-from leaklab.pipeline.runs.output_folder import FAILURE, JOB, RESULT, File, OutputFolder
-from leaklab.pipeline.runs.stored_jobs import gate_status
-from leaklab.pipeline.tracking.client import is_unsafe_here, serialise_tracking, tracker, upload
+from leaklab.pipeline.folder_run import FolderRun
+from leaklab.pipeline.reporting.console import log_to_console
+from leaklab.pipeline.runs.output_folder import OutputFolder
+from leaklab.pipeline.runs.stored_jobs import GATE_STATUS
 from leaklab.processes import end_with, is_joblib_worker
 from leaklab.sources import allow_imports_from
 
+log = logging.getLogger(__name__)
 
-def run_task(config: DictConfig) -> None:
-    """Run one job in its folder. Outside a sweep, also upload it and exit with its status."""
-    print_on_any_console()
-    hydra = HydraConfig.get()
+
+def run_hydra_job(config: DictConfig) -> None:
+    """Run one job. Outside a sweep, exit with its error or with its gate's status."""
+    log_to_console()
     is_local_worker = is_joblib_worker() or os.environ.get("SUBMITIT_EXECUTOR") == "local"
     if is_local_worker and LAUNCHER_ID in os.environ:
         end_with(int(os.environ[LAUNCHER_ID]))
-    task = _Task(config, hydra)
-    with task.folder.held():
-        try:
-            result, tracking = task.run()
-        except Exception as error:
-            task.record_failure(error)
-            if task.in_sweep:
-                # Exiting would end the whole sweep, and a launcher may log what is raised.
-                raise LeaklabError(shareable_reason(error)) from None
-            if isinstance(error, LeaklabError):
-                sys.exit(f"Error: {error}")
-            raise
-        if task.in_sweep:
-            return
-        if is_unsafe_here(tracking):
-            command = shlex.join(["leaklab-upload", str(task.folder.path)])
-            print(f"MLflow:  SQLite is not safe on a cluster. From one machine, run: {command}")
-        else:
-            upload(tracking, task.folder.path, "job")
-    if status := gate_status(result):
+    hydra = HydraConfig.get()
+    in_sweep = hydra.mode == RunMode.MULTIRUN
+    try:
+        status = _run(
+            config, hydra, OutputFolder(Path(hydra.sweep.dir)).sweep() if in_sweep else None
+        )
+    except Exception as error:
+        if in_sweep:
+            # Hydra reports only the first job that raised, and a launcher may log what is raised.
+            log.error("Job %s failed: %s", hydra.job.num, shareable_reason(error))
+            raise LeaklabError(shareable_reason(error)) from None
+        if isinstance(error, LeaklabError):
+            sys.exit(f"Error: {error}")
+        raise
+    if status and not in_sweep:
         sys.exit(status)
 
 
-class _Task:
-    def __init__(self, config: DictConfig, hydra: Any) -> None:
-        self.config, self.hydra = config, hydra
-        self.folder = OutputFolder(Path(hydra.runtime.output_dir))
-        self.in_sweep = hydra.mode == RunMode.MULTIRUN
-        sweep = OutputFolder(Path(hydra.sweep.dir)).sweep() if self.in_sweep else None
-        choices = hydra.runtime.choices
-        self.metadata: dict[str, Any] = {
-            "sweep": sweep and sweep["id"],
-            "names": {group: choices[group] for group in ("dataset", "target")}
-            | {"adversary": ",".join(config.get("adversary") or ())}
-            | {"defense": ",".join(config.get("defense") or ()) or "none"}
-            | {group: choices[group] for group in ("property", "experiment") if choices.get(group)},
-            "overrides": settings_given(hydra.overrides.task),
-            "tracking": sweep["tracking"] if sweep else serialise_tracking(Tracking()),
-            "started": time.time(),
-        }
-        self.claimed = False
-
-    def run(self) -> tuple[dict[str, Any], Tracking]:
-        earlier = self._earlier_result()
-        if earlier is None:
-            self.folder.retire_results(sys.argv[1:])
-        sources = self.hydra.runtime.config_sources
-        own = [Path(s.path) for s in sources if s.schema == "file" and s.provider != "main"]
-        refuse_clashes(own)
-        for folder in own:
-            allow_imports_from(folder)
-        values = resolve(self.config)
+def _run(config: DictConfig, hydra: Any, sweep: dict[str, Any] | None) -> int:
+    """The exit status that the job's gate asks for."""
+    overrides = settings_given(hydra.overrides.task)
+    metadata: dict[str, Any] = {
+        "names": _names(config, hydra.runtime.choices),
+        "overrides": overrides,
+        "started": time.time(),
+    }
+    run = FolderRun(OutputFolder(Path(hydra.runtime.output_dir)), metadata, sweep, sys.argv[1:])
+    with run.held():
+        _open_users_config_folders(hydra.runtime.config_sources)
+        values = resolve(config)
         options = read_options(values)
-        if not self.in_sweep:
-            self.metadata["tracking"] = serialise_tracking(options.tracking)
-            if not is_unsafe_here(options.tracking):
-                # The store opens in another process while this one imports torch.
-                tracker().prepare(options.tracking)
-        if earlier is None:
-            self._claim()
+        run.start(options.tracking)
         with _quick_imports():
-            from leaklab.pipeline.job import Job, write_files
+            from leaklab.pipeline.config.job_config import build_job
 
-            job = Job(values, options, *map(self.metadata.get, ("names", "overrides", "started")))  # type: ignore[arg-type]
-        prepared = job.prepare()
-        config = json.loads(json.dumps(job.config))
-        if (
-            earlier
-            and prepared.inputs
-            and (earlier["inputs"], earlier["config"]) == (prepared.inputs, config)
-        ):
-            print("Already finished, with the same data, settings and code.")
-            return earlier, options.tracking
-        self._claim()
-        result, outcome = prepared.run()
-        write_files(result, outcome, self.folder)
-        print(console.summary(result, self.folder.path), flush=True)
-        return result, options.tracking
+            command = shlex.join(["leaklab", *map("=".join, overrides.items())])
+            job = build_job(values, options, command=command, **metadata)
+        finished = run.finish(job)
+    return GATE_STATUS[finished.result.verdict] if finished and options.gate else 0
 
-    def record_failure(self, error: Exception) -> None:
-        known = isinstance(error, LeaklabError)
-        reason = str(error) if known else "".join(traceback.format_exception(error))
-        if self.in_sweep:
-            # Hydra reports only the first job that raised.
-            print(f"Job {self.hydra.job.num} failed: {shareable_reason(error)}", file=sys.stderr)
-        with suppress(LeaklabError, OSError):
-            self._claim()
-            metadata = File.of_json(JOB, self.metadata | {"failure": shareable_reason(error)})
-            self.folder.write(metadata, File(FAILURE, reason.rstrip() + "\n", private=True))
 
-    def _earlier_result(self) -> dict[str, Any] | None:
-        """What this same job of this same sweep left, before the sweep was taken up again."""
-        metadata = self.folder.metadata() or {}
-        same = all(metadata.get(key) == self.metadata[key] for key in ("sweep", "overrides"))
-        return read_json(self.folder.path / RESULT) if self.in_sweep and same else None
+def _names(config: DictConfig, choices: Any) -> dict[str, str]:
+    """The chosen option of each config group. `adversary` and `defense` may have several."""
+    lists = {
+        "adversary": ",".join(config.get("adversary") or ()),
+        "defense": ",".join(config.get("defense") or ()) or "none",
+    }
+    singles = {group: name for group, name in choices.items() if name and "/" not in group}
+    unnamed = ("adversary", "defense", "policy")
+    return {group: name for group, name in singles.items() if group not in unnamed} | lists
 
-    def _claim(self) -> None:
-        if not self.claimed:
-            self.folder.retire_results(sys.argv[1:])
-            self.folder.write(File.of_json(JOB, self.metadata))
-            self.claimed = True
+
+def _open_users_config_folders(sources: Any) -> None:
+    """The classes that a user's YAML files name may lie beside them."""
+    folders = [Path(one.path) for one in sources if one.schema == "file" and one.provider != "main"]
+    refuse_clashes(folders)
+    for folder in folders:
+        allow_imports_from(folder)
 
 
 @contextmanager

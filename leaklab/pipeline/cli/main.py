@@ -11,8 +11,9 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 import leaklab.conf  # noqa: F401  (registers a resolver)
-from leaklab.errors import SettingError, without_traceback
-from leaklab.pipeline.cli.arguments import (
+from leaklab.errors import SettingError
+from leaklab.pipeline.cli.command import command
+from leaklab.pipeline.config.arguments import (
     config_dirs,
     explain,
     normalise_argv,
@@ -23,12 +24,12 @@ from leaklab.pipeline.cli.arguments import (
 
 @hydra.main(config_path="pkg://leaklab.conf", config_name="config", version_base="1.3")
 def _job(config: DictConfig) -> None:
-    from leaklab.pipeline.cli.hydra_job import run_task
+    from leaklab.pipeline.cli.hydra_job import run_hydra_job
 
-    run_task(config)
+    run_hydra_job(config)
 
 
-@without_traceback
+@command
 def main() -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and the message is ours to word.
     sys.argv[1:] = arguments = normalise_argv(sys.argv[1:])

@@ -1,13 +1,15 @@
 """The commands that act on a folder of results: `leaklab-summary` and `leaklab-upload`."""
 
 import argparse
+import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from leaklab.conf.schema import Tracking
-from leaklab.errors import InputError, without_traceback
+from leaklab.errors import InputError
 from leaklab.files import shown
+from leaklab.pipeline.cli.command import command
 from leaklab.pipeline.runs.output_folder import (
     SUMMARY_OUTPUTS,
     SUMMARY_PAGE,
@@ -15,14 +17,14 @@ from leaklab.pipeline.runs.output_folder import (
     File,
     OutputFolder,
 )
-from leaklab.pipeline.runs.stored_jobs import Scope, StoredJob, read_jobs
-from leaklab.pipeline.tracking.client import given_tracking, tracker, upload
+from leaklab.pipeline.runs.stored_jobs import StoredJob, read_jobs
+from leaklab.pipeline.tracking.client import Upload, given_tracking
+
+log = logging.getLogger(__name__)
 
 
-def summarise(
-    folder: Path, jobs: Sequence[StoredJob], tracking: Tracking, scope: Scope = "all"
-) -> bool:
-    """Write the table and the page, and upload them with any job that the store lacks."""
+def summarise(folder: Path, jobs: Sequence[StoredJob]) -> None:
+    """Write the jobs' table and page, and say which of them have no result."""
     from leaklab.pipeline.reporting.spreadsheet import to_csv
     from leaklab.pipeline.summary.page import render_summary
     from leaklab.pipeline.summary.table import Summary
@@ -31,11 +33,12 @@ def summarise(
     page = render_summary(summary, jobs, folder.resolve().name)
     OutputFolder(folder).write(File(SUMMARY_TABLE, to_csv(summary.table)), File(SUMMARY_PAGE, page))
     unfinished = [job for job in jobs if job.result is None]
-    print(f"\n{len(jobs) - len(unfinished)} of {len(jobs)} jobs finished.")
+    log.info("\n%d of %d jobs finished.", len(jobs) - len(unfinished), len(jobs))
     for job in unfinished[:20]:
-        print(f"  {job.state}: {job.settings}: {_last_words(job)}")
-    print(f"Summary: {shown(folder / SUMMARY_PAGE)}\nTable:   {shown(folder / SUMMARY_TABLE)}")
-    return upload(tracking, folder, scope)
+        log.info("  %s: %s: %s", job.state, job.settings, _last_words(job))
+    log.info(
+        "Summary: %s\nTable:   %s", shown(folder / SUMMARY_PAGE), shown(folder / SUMMARY_TABLE)
+    )
 
 
 def _last_words(job: StoredJob) -> str:
@@ -43,22 +46,24 @@ def _last_words(job: StoredJob) -> str:
     return job.reason.splitlines()[-1] if job.reason.startswith("Traceback") else job.reason
 
 
-@without_traceback
+@command
 def main() -> None:
     folder, jobs, tracking = _read("leaklab-summary", "Tables and figures of a sweep.")
     OutputFolder(folder).refuse_obstacles(SUMMARY_OUTPUTS)
-    tracker().prepare(tracking)
-    summarise(folder, jobs, tracking)
+    upload = Upload(tracking, folder, "all")
+    summarise(folder, jobs)
+    upload.finish()
 
 
-@without_traceback
+@command
 def upload_main() -> None:
     folder, _, tracking = _read("leaklab-upload", "Log to MLflow the results that it lacks.")
-    sys.exit(0 if upload(tracking, folder, "all") else 1)
+    upload = Upload(tracking.model_copy(update={"enabled": True}), folder, "all")
+    sys.exit(0 if upload.finish() else 1)
 
 
-def _read(command: str, description: str) -> tuple[Path, list[StoredJob], Tracking]:
-    parser = argparse.ArgumentParser(command, description=description)
+def _read(name: str, description: str) -> tuple[Path, list[StoredJob], Tracking]:
+    parser = argparse.ArgumentParser(name, description=description)
     parser.add_argument("folder", type=Path, help="a sweep's or a job's folder, or one above them")
     parser.add_argument("settings", nargs="*", metavar="tracking.uri=…", help="default: the jobs'")
     arguments = parser.parse_args()

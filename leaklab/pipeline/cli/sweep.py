@@ -1,5 +1,6 @@
 """What the process that launches a sweep does before and after the jobs."""
 
+import itertools
 import os
 import sys
 import time
@@ -8,7 +9,6 @@ from pathlib import Path
 from typing import Any, cast
 
 from filelock import BaseFileLock, FileLock, Timeout
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -20,7 +20,7 @@ from leaklab.addresses import hide
 from leaklab.conf.schema import Tracking
 from leaklab.errors import LeaklabError, SettingError
 from leaklab.files import shown
-from leaklab.pipeline.cli.arguments import settings_given, with_hidden_addresses
+from leaklab.pipeline.config.arguments import settings_given, with_hidden_addresses
 from leaklab.pipeline.config.builder import Builder
 from leaklab.pipeline.runs.output_folder import (
     JOB_OUTPUTS,
@@ -31,12 +31,12 @@ from leaklab.pipeline.runs.output_folder import (
     OutputFolder,
 )
 from leaklab.pipeline.runs.stored_jobs import gate_status, job_folders, read_jobs
-from leaklab.pipeline.tracking.client import serialise_tracking, tracker
+from leaklab.pipeline.tracking.client import Upload, serialise_tracking
 
 LAUNCHER_ID = "LEAKLAB_LAUNCHER_PID"
 """The environment variable through which local workers know the process to end with."""
 
-_started: list[tuple[Path, Tracking, BaseFileLock]] = []
+_started: list[tuple[Upload, BaseFileLock]] = []
 
 
 def end_sweep(error: Exception | None) -> None:
@@ -49,13 +49,16 @@ def end_sweep(error: Exception | None) -> None:
 
     if not _started:
         return
-    folder, tracking, lock = _started.pop()
+    upload, lock = _started.pop()
+    folder = upload.folder
     try:
         jobs = read_jobs(folder, "sweep")
         if not any(job.path for job in jobs):
             return
-        summarise(folder, jobs, tracking, "sweep")
+        summarise(folder, jobs)
+        upload.finish()
     finally:
+        upload.cancel()
         lock.release()
     if missing := sum(job.result is None for job in jobs):
         stopped = not any(job.state == "failed" for job in jobs) and error
@@ -83,7 +86,7 @@ class StartSweep(Callback):
             sys.exit(f"Error: {error}")
 
 
-def _start(config: DictConfig) -> tuple[Path, Tracking, BaseFileLock]:
+def _start(config: DictConfig) -> tuple[Upload, BaseFileLock]:
     builder = Builder()
     tracking = builder.build(
         Tracking, OmegaConf.to_container(config.tracking, resolve=True), "tracking"
@@ -106,8 +109,7 @@ def _start(config: DictConfig) -> tuple[Path, Tracking, BaseFileLock]:
     experiment = config.hydra.runtime.choices.get("experiment")
     _write_plan(folder, planned, experiment or "/".join(folder.path.parts[-2:]), tracking)
     os.environ[LAUNCHER_ID] = str(os.getpid())
-    tracker().watch(tracking, folder.path)
-    return folder.path, tracking, lock
+    return Upload(tracking, folder.path, "sweep"), lock
 
 
 def _write_plan(
@@ -155,5 +157,11 @@ def _planned_jobs(config: DictConfig, loader: ConfigLoader) -> list[dict[str, st
     for override in overrides:
         if override.is_sweep_override() and override.key_or_group.startswith("tracking."):
             raise SettingError(f"A sweep has one store. Give {override.key_or_group} one value.")
-    (batch,) = BasicSweeper.split_arguments(overrides, None)
-    return [settings_given(job) for job in batch]
+    values_by_key = {}
+    for override in overrides:
+        key, is_axis = override.get_key_element(), override.is_sweep_override()
+        values = (
+            override.sweep_string_iterator() if is_axis else [override.get_value_element_as_str()]
+        )
+        values_by_key[key] = [f"{key}={value}" for value in values]
+    return [settings_given(job) for job in itertools.product(*values_by_key.values())]

@@ -11,19 +11,19 @@ import webbrowser
 from pathlib import Path
 
 from leaklab.addresses import public_address
-from leaklab.errors import without_traceback
-from leaklab.pipeline.tracking.client import (
+from leaklab.pipeline.cli.command import command
+from leaklab.pipeline.tracking.client import given_tracking
+from leaklab.pipeline.tracking.store import (
     absolute,
     describe_failure,
-    given_tracking,
     mlflow_environment,
+    open_experiment,
 )
-from leaklab.pipeline.tracking.store import open_experiment
 
 _HOST = "127.0.0.1"
 
 
-@without_traceback
+@command
 def main() -> None:
     parser = argparse.ArgumentParser("leaklab-ui", description="Browse leaklab's runs in MLflow.")
     parser.add_argument("settings", nargs="*", metavar="tracking.uri=… tracking.experiment=…")
@@ -52,10 +52,10 @@ def main() -> None:
         show(public_address(uri).rstrip("/"))
         return
     port = _free_port(arguments.port)
-    command = [sys.executable, "-P", "-m", "mlflow", "server", "--workers=1"]
-    command += [f"--host={_HOST}", f"--port={port}", "--uvicorn-opts=--log-level warning"]
+    words = [sys.executable, "-P", "-m", "mlflow", "server", "--workers=1"]
+    words += [f"--host={_HOST}", f"--port={port}", "--uvicorn-opts=--log-level warning"]
     environment = os.environ | {"MLFLOW_BACKEND_STORE_URI": uri}
-    server = subprocess.Popen(command, env=environment, start_new_session=True)
+    server = subprocess.Popen(words, env=environment, start_new_session=True)
     for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         signal.signal(stop, signal.default_int_handler)
     try:

@@ -14,21 +14,9 @@ from pydantic import ValidationError
 from leaklab.addresses import change_texts, public_address, unhide
 from leaklab.conf.schema import Options
 from leaklab.errors import SettingError, suggest
-from leaklab.pipeline.cli.arguments import explain
+from leaklab.pipeline.config.arguments import explain
 from leaklab.settings import Choice, Settings
 from leaklab.sources import import_named
-
-PROPERTY_GROUPS = ("property", "poison", "game")
-MEMBERSHIP_GROUPS = ("split", "shift", "policy", "report")
-GROUPS = (
-    "dataset",
-    "target",
-    "adversary",
-    "defense",
-    "shadows",
-    *MEMBERSHIP_GROUPS,
-    *PROPERTY_GROUPS,
-)
 
 S = TypeVar("S", bound=Settings)
 
@@ -42,7 +30,8 @@ def resolve(config: DictConfig) -> dict[str, Any]:
 
 def read_options(values: Mapping[str, Any]) -> Options:
     builder = Builder()
-    options = builder.build(Options, {k: v for k, v in values.items() if k not in GROUPS}, "")
+    node = {key: value for key, value in values.items() if key in Options.model_fields}
+    options = builder.build(Options, node, "")
     builder.finish()
     return options
 
@@ -55,10 +44,11 @@ class Builder:
         self.shared = options.model_dump(include={"device", "precision"}) if options else {}
         self.target = target or {}
         self.problems: list[str] = []
-        self.classes: list[type] = []
 
     def build(self, kind: type[S], node: Any, key: str) -> S:
         """Validate `node` as `kind`, or as the subclass that its `_target_` names."""
+        if isinstance(node, kind):
+            return node
         earlier = len(self.problems)
         try:
             if not isinstance(node, Mapping):
@@ -68,7 +58,6 @@ class Builder:
             fields = change_texts(dict(node), unhide)
             if "_target_" in fields:
                 kind = _named_class(fields.pop("_target_"), kind, key)
-            self.classes.append(kind)
             for name, field in kind.model_fields.items():
                 if name in self.shared:
                     fields.setdefault(name, self.shared[name])
@@ -86,8 +75,10 @@ class Builder:
     def build_each(self, kind: type[S], nodes: Mapping[str, Any], key: str) -> dict[str, S]:
         built = {}
         for name, node in nodes.items():
-            if isinstance(node, Mapping) and "_target_" in node:
+            if isinstance(node, kind) or (isinstance(node, Mapping) and "_target_" in node):
                 built[name] = self.build(kind, node, f"{key}.{name}")
+            elif isinstance(node, Settings):
+                self.problems.append(f"{type(node).__name__} is no {kind.__name__}, so no {key}.")
             else:
                 self.problems.append(f"{key}.{name} is not a chosen {key}. Add {key}={name}.")
         return built

@@ -1,46 +1,34 @@
-"""What a job prints when it is done."""
+"""The console: where leaklab's log goes in a command, and plain tables for it."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
-
-from leaklab.files import shown
-from leaklab.pipeline.reporting.wording import (
-    COLUMNS,
-    PROPERTY_COLUMNS,
-    achievement,
-    headline,
-    metric_name,
-    notes,
-    title,
-    with_interval,
-)
-from leaklab.pipeline.runs.output_folder import RECORDS_PAGE, REPORT, RESULT, SCORES
+import io
+import logging
+import sys
+from collections.abc import Sequence
 
 
-def summary(result: Mapping[str, Any], folder: Path | None) -> str:
-    attacks = result["attacks"]
-    wanted = PROPERTY_COLUMNS if "property" in result else COLUMNS
-    columns = [column for column in wanted if any(column in f for f in attacks.values())]
-    rows = [["Adversary", *map(metric_name, columns)]]
-    for name, figures in attacks.items():
-        rows.append([name, *(with_interval(figures, column) for column in columns)])
-        for control, own in figures.get("controls", {}).items():
-            rows.append([f"  {control} control", *(with_interval(own, c) for c in columns)])
-    lines = [f"{title(result)}: {headline(result)}", "", *table(rows), ""]
-    lines += ["Brackets are 95% intervals.", *notes(result)]
-    if verdict := result["verdict"]:
-        lines += ["", f"Verdict: {verdict}. {achievement(result)}"]
-        lines += [f"  {reason}" for reason in result["assessment"]["reasons"]]
-        lines += ["  A pass covers these attacks only."] * (verdict == "pass")
-    if folder:
-        files = {"Report: ": REPORT, "Figures:": RESULT, "Scores: ": SCORES}
-        if "property" not in result:
-            files["Records:"] = RECORDS_PAGE
-        lines += ["", *(f"{label} {shown(folder) / name}" for label, name in files.items())]
-    return "\n".join(lines)
+class _ConsoleHandler(logging.Handler):
+    """Progress goes to standard output, and warnings to standard error."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        stream = sys.stdout if record.levelno < logging.WARNING else sys.stderr
+        print(self.format(record), file=stream, flush=True)
 
 
-def table(rows: Sequence[Sequence[str]]) -> list[str]:
+_HANDLER = _ConsoleHandler()
+
+
+def log_to_console() -> None:
+    """Show leaklab's log. Commands call this; a program that imports leaklab sets up its own."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console whose encoding lacks a character such as ε would otherwise crash on it.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logger = logging.getLogger("leaklab")
+    logger.addHandler(_HANDLER)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The rows as lines, with their columns lined up."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

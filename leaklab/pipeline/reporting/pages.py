@@ -15,14 +15,11 @@ def _templates() -> jinja2.Environment:
         loader=jinja2.PackageLoader("leaklab.pipeline.reporting"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
+        finalize=lambda value: "n/a" if value is None else value,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["with_interval"] = wording.with_interval
-    environment.globals["achievement"] = wording.achievement
     environment.filters["percent"] = wording.percent
-    environment.globals["headline"] = wording.headline
-    environment.globals["metric_name"] = wording.metric_name
     environment.filters["thousands"] = "{:,}".format
     environment.filters["json"] = partial(json.dumps, indent=2, ensure_ascii=False)
     return environment

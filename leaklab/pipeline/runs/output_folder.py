@@ -1,8 +1,8 @@
 """The folder of a job or a sweep. Only files that leaklab wrote are ever moved or replaced."""
 
 import json
+import logging
 import os
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -37,6 +37,7 @@ JOB_OUTPUTS = (*_UNLISTED_OUTPUTS[:-1], RECORDS_PAGE, JOB)
 SUMMARY_OUTPUTS = (SUMMARY_TABLE, SUMMARY_PAGE)
 SWEEP_OUTPUTS = (*SUMMARY_OUTPUTS, SWEEP, HYDRA_PLAN)
 
+log = logging.getLogger(__name__)
 _IN_USE = ".running"
 _METADATA_KEYS = {"sweep", "names", "overrides", "tracking", "started"}
 _SWEEP_KEYS = {"id", "name", "started", "tracking", "jobs"}
@@ -89,7 +90,7 @@ class OutputFolder:
         try:
             lock.acquire(timeout=1)
         except Timeout:
-            print(f"Waiting for the job that is using {shown(self.path)}.", file=sys.stderr)
+            log.warning("Waiting for the job that is using %s.", shown(self.path))
             lock.acquire()
         try:
             yield

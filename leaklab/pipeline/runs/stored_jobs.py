@@ -1,17 +1,45 @@
 """Finding the jobs under a folder, finished or not. It needs neither Hydra nor torch."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from leaklab.files import read_json
 from leaklab.pipeline.runs.output_folder import FAILURE, RESULT, OutputFolder, folders_under
 
-GATE_STATUS = {"pass": 0, "fail": 3, "inconclusive": 4}
+GATE_STATUS: dict[str | None, int] = {None: 4, "pass": 0, "fail": 3, "inconclusive": 4}
 State = Literal["finished", "failed", "killed", "running", "not started"]
 Scope = Literal["job", "sweep", "all"]
 """Of the jobs under a folder: the folder's own, those of the folder's sweep, or all of them."""
+
+
+@dataclass(frozen=True)
+class SummaryMetrics:
+    """
+    Which of an audit's metrics a sweep's summary shows. Each result stores them.
+
+    Attributes:
+        plotted: Each has a figure, and a column in the table.
+        against_utility: Those that are also drawn against the targets' accuracy.
+        listed: Further columns of the table.
+    """
+
+    plotted: tuple[str, ...]
+    against_utility: tuple[str, ...] = ()
+    listed: tuple[str, ...] = ()
+
+
+MEMBERSHIP_METRICS = SummaryMetrics(
+    plotted=("auc", "tpr_at_fpr_0.01", "macro_precision", "macro_recall"),
+    against_utility=("auc", "tpr_at_fpr_0.01"),
+    listed=("aupr", "controls/blind/auc", "controls/untrained/auc", "controls/loss/auc"),
+)
+PROPERTY_METRICS = SummaryMetrics(
+    plotted=("accuracy", "estimate", "f1"),
+    against_utility=("accuracy",),
+    listed=("subgroup_f1", "seconds"),
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +72,7 @@ class StoredJob:
 
 def gate_status(result: Any) -> int:
     """A gate opens for a pass alone."""
-    return GATE_STATUS.get(result["verdict"], 4) if result["config"]["gate"] else 0
+    return GATE_STATUS[result["verdict"]] if result["config"]["gate"] else 0
 
 
 def read_sweeps(root: Path, scope: Scope = "all") -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -66,7 +94,7 @@ def job_folders(root: Path, scope: Scope = "all") -> Iterator[tuple[Path, dict[s
 def read_job(path: Path, metadata: dict[str, Any]) -> StoredJob:
     running = OutputFolder(path).is_in_use()
     if result := read_json(path / RESULT):
-        return StoredJob(path, metadata, "finished", result)
+        return StoredJob(path, metadata, "finished", _with_later_keys(result))
     if (path / FAILURE).exists():
         return StoredJob(
             path, metadata, "failed", reason=(path / FAILURE).read_text("utf-8").strip()
@@ -88,3 +116,15 @@ def read_jobs(root: Path, scope: Scope = "all") -> list[StoredJob]:
                 metadata = {"overrides": overrides, "sweep": sweep["id"]}
                 jobs.append(StoredJob(None, metadata, "not started", reason="It has not started."))
     return jobs
+
+
+def _with_later_keys(result: dict[str, Any]) -> dict[str, Any]:
+    """A result of version 0.1, with the keys that format 1 has gained since. Its file stays."""
+    if "audit" in result:
+        return result
+    if "property" in result:
+        return result | {"audit": "property", "summary_metrics": asdict(PROPERTY_METRICS)}
+    for name, metrics in result["attacks"].items():
+        mode = result["config"]["adversary"].get(name, {}).get("mode", "online")
+        metrics["is_strong"] = name in ("lira", "rmia", "meta") and mode == "online"
+    return result | {"audit": "membership", "summary_metrics": asdict(MEMBERSHIP_METRICS)}

@@ -13,7 +13,7 @@ _PER_JOB = 300
 _MAX_JOBS = 8
 
 
-def embedding_figures(jobs: Sequence[StoredJob]) -> Iterator[Markup]:
+def embedding_plots(jobs: Sequence[StoredJob]) -> Iterator[Markup]:
     """One job per data set, from those that kept their features."""
     files = {
         job.result["data"]["name"]: job.path / FEATURES

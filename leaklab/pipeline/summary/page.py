@@ -8,51 +8,54 @@ import numpy as np
 from leaklab.pipeline.reporting.pages import render_page
 from leaklab.pipeline.reporting.wording import metric_name
 from leaklab.pipeline.runs.stored_jobs import StoredJob
-from leaklab.pipeline.summary.embedding import embedding_figures
-from leaklab.pipeline.summary.plots import defense_figures, fitting_figures, gap_figures
+from leaklab.pipeline.summary.embedding import embedding_plots
+from leaklab.pipeline.summary.plots import defense_plots, fitting_plots, gap_plots
 from leaklab.pipeline.summary.table import TARGET, Summary
 
-_MEMBERSHIP = ["auc", "tpr_at_fpr_0.01", "macro_precision", "macro_recall"]
-_CONTROLS = ["aupr", "controls/blind/auc", "controls/untrained/auc", "controls/loss/auc"]
-_PROPERTY = ["accuracy", "estimate"]
-_UTILITY = ["train_accuracy", "test_accuracy", "test_error", "test_loss", "f1", "subgroup_f1"]
-_STRONG = {"lira", "rmia", "meta"}
+_UTILITY = r"(train|test)_.*|(subgroup_)?f1"
 
 
 def render_summary(summary: Summary, jobs: Sequence[StoredJob], name: str) -> str:
-    table = summary.table
+    """The page of a sweep: its unfinished jobs, its figures and its tables."""
+    table, results = summary.table, [job.result for job in jobs if job.result]
     present = set(table["metric"])
-    membership = "auc" in present
-    drawn = [m for m in (_MEMBERSHIP if membership else [*_PROPERTY, "f1"]) if m in present]
-    listed = {
-        *drawn,
-        *["subgroup_f1", "seconds"] * (not membership),
-        *_CONTROLS,
-        *table.loc[table["published"].notna(), "metric"],
-    }
-    leakage = [m for m in drawn if m in ("auc", "tpr_at_fpr_0.01", "accuracy")]
+
+    def wanted(role: str) -> list[str]:
+        names = (metric for result in results for metric in result["summary_metrics"][role])
+        return [metric for metric in dict.fromkeys(names) if metric in present]
+
+    leakage = wanted("against_utility") if "test_accuracy" in present else []
     sections = {
-        "Figures": [f for metric in drawn for f in fitting_figures(summary, metric)],
-        "Leakage against accuracy": [f for m in leakage for f in defense_figures(summary, m)]
-        if "test_accuracy" in present
-        else [],
-        "Leakage against overfitting": list(gap_figures(summary))
+        "Figures": [plot for key in wanted("plotted") for plot in fitting_plots(summary, key)],
+        "Leakage against accuracy": [
+            plot for key in leakage for plot in defense_plots(summary, key)
+        ],
+        "Leakage against overfitting": list(gap_plots(summary))
         if "train_accuracy" in present
         else [],
-        "Features": list(embedding_figures(jobs)),
+        "Features": list(embedding_plots(jobs)),
     }
-    weak = membership and any(axis.startswith("defense") for axis in summary.axes)
-    own = table["adversary"] == TARGET
+    listed = {
+        *wanted("plotted"),
+        *wanted("listed"),
+        *table.loc[table["published"].notna(), "metric"],
+    }
+    is_target = table["adversary"] == TARGET
+    attacks = [metrics for result in results for metrics in result["attacks"].values()]
+    strengths = [metrics["is_strong"] for metrics in attacks if "is_strong" in metrics]
+    compares_defenses = any(axis.startswith("defense") for axis in summary.axes)
     return render_page(
         "summary.html",
         title=name,
         jobs=jobs,
         tables={
-            "Attacks": _wide(summary, ~own & table["metric"].isin(listed)),
-            "Targets": _wide(summary, own & table["metric"].isin(_UTILITY)),
+            "Attacks": _wide(summary, ~is_target & table["metric"].isin(listed)),
+            "Targets": _wide(
+                summary, is_target & table["metric"].astype(str).str.fullmatch(_UTILITY)
+            ),
         },
         sections=sections,
-        lacks_strong_attack=weak and not _STRONG & set(table["adversary"]),
+        lacks_strong_attack=compares_defenses and strengths and not any(strengths),
     )
 
 

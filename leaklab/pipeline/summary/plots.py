@@ -24,11 +24,12 @@ def labels(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
             parts.append(rows["data"].str.replace(r" \(a subset.*", " (subset)", regex=True))
         else:
             named = _is_numeric(rows[column]) and len(columns) > 1
-            parts.append((column.rpartition(".")[2] + "=") * named + rows[column])
+            prefix = f"{column.rpartition('.')[2]}=" if named else ""
+            parts.append(prefix + rows[column])
     return pd.concat(parts, axis=1).agg(", ".join, axis=1) if parts else rows["data"]
 
 
-def fitting_figures(summary: Summary, metric: str) -> Iterator[Markup]:
+def fitting_plots(summary: Summary, metric: str) -> Iterator[Markup]:
     rows = summary.table[summary.table["metric"] == metric]
     axes: list[str] = []
     for axis in summary.axes:
@@ -36,7 +37,7 @@ def fitting_figures(summary: Summary, metric: str) -> Iterator[Markup]:
         if rows.groupby([*axes, axis]).ngroups > (rows.groupby(axes).ngroups if axes else 1):
             axes.append(axis)
     numeric = [axis for axis in axes if _is_numeric(rows[axis])]
-    adversary = ["adversary"] * (rows["adversary"].nunique() > 1)
+    adversary = ["adversary"] if rows["adversary"].nunique() > 1 else []
     crossed = len(axes) == 2 and (set(rows[axes[0]]) & set(rows[axes[1]]))
     if len(axes) == 2 and (len(numeric) == 2 or (crossed and not numeric)):
         for name, part in rows.groupby("adversary", sort=False):
@@ -132,9 +133,15 @@ def _scatter(rows: pd.DataFrame, x: pd.Series, points: Sequence[str], **texts: s
     for index, (name, part) in enumerate(rows.groupby(labels(rows, points), sort=False)):
         colour = f"C{index % 8}"
         axes.plot([], [], "-", linewidth=6, color=colour, label=name)
-        for adversary, own in part.groupby("adversary", sort=False):
+        for adversary, of_adversary in part.groupby("adversary", sort=False):
             style = shapes[adversary]
-            axes.errorbar(x[own.index], own["mean"], _errors(own), fmt=style, color=colour)
+            axes.errorbar(
+                x[of_adversary.index],
+                of_adversary["mean"],
+                _errors(of_adversary),
+                fmt=style,
+                color=colour,
+            )
     for adversary, shape in shapes.items():
         axes.plot([], [], shape, color="#555", label=adversary)
     axes.set(**texts)
@@ -142,7 +149,7 @@ def _scatter(rows: pd.DataFrame, x: pd.Series, points: Sequence[str], **texts: s
     return as_svg(axes)
 
 
-def defense_figures(summary: Summary, metric: str) -> Iterator[Markup]:
+def defense_plots(summary: Summary, metric: str) -> Iterator[Markup]:
     """Leakage against accuracy, for each setting of the axes that are not a defense's."""
     defenses = [axis for axis in summary.axes if axis.startswith("defense")]
     rows = _with_utility(summary, metric)
@@ -153,7 +160,7 @@ def defense_figures(summary: Summary, metric: str) -> Iterator[Markup]:
             yield _scatter(part, part["test_accuracy"], defenses, **texts)
 
 
-def gap_figures(summary: Summary) -> Iterator[Markup]:
+def gap_plots(summary: Summary) -> Iterator[Markup]:
     rows = _with_utility(summary, "macro_recall")
     if "dataset" in summary.axes and len(rows):
         gap = rows["train_accuracy"] - rows["test_accuracy"]

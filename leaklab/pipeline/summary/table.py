@@ -15,7 +15,7 @@ TARGET = "target"
 """Stands in the `adversary` column for the target's own figures."""
 _COLUMNS = ["data", "adversary", "metric", "mean", "low", "high", "seeds", "published"]
 
-Estimate = tuple[float, float, float]
+ValueWithLimits = tuple[float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +31,15 @@ class Summary:
         settings = [_settings(result) for result in results]
         keys = dict.fromkeys(key for given in settings for key in given)
         axes = [key for key in keys if len({given.get(key) for given in settings}) > 1]
-        runs: dict[tuple[str, ...], dict[int, Estimate]] = defaultdict(dict)
+        runs: dict[tuple[str, ...], dict[int, ValueWithLimits]] = defaultdict(dict)
         published = {}
         for result, given in zip(results, settings, strict=True):
             place = (*(given.get(axis, "default") for axis in axes), result["data"]["name"])
-            for owner, figures in [(TARGET, result["target"]), *result["attacks"].items()]:
-                for metric, estimate in _estimates(figures):
+            for owner, metrics in [(TARGET, result["target"]), *result["attacks"].items()]:
+                for metric, estimate in _estimates(metrics):
                     runs[*place, owner, metric][result["config"]["seed"]] = estimate
-                for metric, value in figures.get("published", {}).items():
-                    whose = owner if metric in figures else TARGET
+                for metric, value in metrics.get("published", {}).items():
+                    whose = owner if metric in metrics else TARGET
                     published[*place, whose, metric] = value
         rows = [
             (*key, *of_mean(list(seeds.values())), len(seeds), published.get(key, np.nan))
@@ -53,11 +53,13 @@ def _settings(result: Mapping[str, Any]) -> dict[str, str]:
     return {key: value for key, value in given.items() if key not in ("seed", "adversary")}
 
 
-def _estimates(figures: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Estimate]]:
-    for name, value in figures.items():
+def _estimates(
+    metrics: Mapping[str, Any], prefix: str = ""
+) -> Iterator[tuple[str, ValueWithLimits]]:
+    for name, value in metrics.items():
         if isinstance(value, Mapping):
             yield from _estimates(value, f"{prefix}{name}/")
         elif name == "seconds":
             yield prefix + name, (value, value, value)
-        elif value is not None and f"{name}_low" in figures:
-            yield prefix + name, (value, figures[f"{name}_low"], figures[f"{name}_high"])
+        elif value is not None and f"{name}_low" in metrics:
+            yield prefix + name, (value, metrics[f"{name}_low"], metrics[f"{name}_high"])

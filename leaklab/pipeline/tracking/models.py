@@ -7,8 +7,12 @@ from typing import Any
 from leaklab.conf.schema import Tracking
 from leaklab.errors import InputError
 from leaklab.models.external.base import wrap_user_errors
-from leaklab.pipeline.tracking.client import absolute, describe_failure, mlflow_environment
-from leaklab.pipeline.tracking.store import refuse_migration
+from leaklab.pipeline.tracking.store import (
+    absolute,
+    describe_failure,
+    mlflow_environment,
+    refuse_migration,
+)
 
 _CURE = "Check target.path and tracking.uri."
 _FLAVOURS = ("sklearn", "xgboost", "lightgbm", "pytorch")

@@ -42,7 +42,7 @@ _SLOT, _CONTENT, _SWEEP = "leaklab.job", "leaklab.result", "leaklab.sweep"
 """Tags: a job's place in its sweep, the id of what it left there, and a sweep's id."""
 
 
-class Uploader:
+class RunLogger:
     """Logs the jobs in a scope under `root`, and calls `on_job_done` after each."""
 
     def __init__(
@@ -66,20 +66,20 @@ class Uploader:
     def open(self) -> Any:
         return self._opened[0]
 
-    def upload_finished(self) -> None:
+    def log_finished(self) -> None:
         self.open()
         for path, metadata in job_folders(self.root, self.scope):
             if path not in self._watched and (job := read_job(path, metadata)).result:
-                self._upload(job)
+                self._log_job(job)
                 self._watched.add(path)
                 self.on_job_done()
 
-    def upload_all(self) -> None:
+    def log_all(self) -> None:
         """Also record the jobs that failed or died, and close each sweep that is over."""
         client, jobs = self.open(), read_jobs(self.root, self.scope)
         for job in jobs:
             if job.state in ("finished", "failed", "killed"):
-                self._upload(job)
+                self._log_job(job)
                 self.on_job_done()
         sweeps = dict(self._sweeps)
         root = OutputFolder(self.root)
@@ -110,7 +110,7 @@ class Uploader:
             self._parents[sweep["id"]] = runs[0].info.run_id
         return self._parents[sweep["id"]]
 
-    def _upload(self, job: StoredJob) -> None:
+    def _log_job(self, job: StoredJob) -> None:
         assert job.path
         client, experiment = self._opened
         metadata, result = job.metadata, job.result

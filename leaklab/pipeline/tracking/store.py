@@ -8,12 +8,38 @@ from typing import Any
 
 from filelock import FileLock
 
-from leaklab.addresses import public_address
-from leaklab.errors import StorageError
+from leaklab.addresses import escaped, has_secret, public_address
+from leaklab.errors import LeaklabError, StorageError
 from leaklab.files import write_atomically
-from leaklab.pipeline.tracking.client import SQLITE
 
+SQLITE = "sqlite:///"
+_CREDENTIALS = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN", "DATABRICKS_TOKEN")
 _DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+
+
+def mlflow_environment() -> dict[str, str]:
+    """The environment in which MLflow, once imported, neither calls home nor waits long."""
+    patience = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
+    private = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+    return patience | dict(os.environ) | private
+
+
+def describe_failure(error: Exception, store: str) -> str:
+    """What went wrong with a store. Libraries and servers may repeat a secret in their messages."""
+    uses_secret = has_secret(store) or any(map(os.environ.get, _CREDENTIALS))
+    if isinstance(error, LeaklabError) or not uses_secret:
+        return f"{public_address(store)}: {str(error).strip()[:600]}"
+    return (
+        f"{public_address(store)}: {type(error).__name__}. Its message is not shown, as it could "
+        "repeat your credentials. Check them, and that the store is up"
+    )
+
+
+def absolute(uri: str) -> str:
+    """The address as MLflow needs it, from whichever folder it is used."""
+    if uri.startswith(SQLITE):
+        return SQLITE + str(Path(uri.removeprefix(SQLITE)).expanduser().absolute())
+    return escaped(uri)
 
 
 def open_experiment(uri: str, name: str) -> tuple[Any, str]:

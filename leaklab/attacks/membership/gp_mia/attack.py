@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 from pydantic import BeforeValidator, Field
 
-from leaklab.attacks.membership.attack import Disclosure, MembershipAttack, Scores
+from leaklab.access import Access
+from leaklab.attacks.membership.attack import (
+    Control,
+    Disclosure,
+    MembershipAttack,
+    ReportSection,
+    Scores,
+)
 from leaklab.attacks.membership.gp_mia.features import (
     Family,
     FeatureExtractor,
@@ -18,13 +25,12 @@ from leaklab.attacks.membership.gp_mia.features import (
 )
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.records import Records
+from leaklab.data.tasks import Signals
 from leaklab.errors import UnmetNeedError
 from leaklab.hashing import derive_seed, stream
 from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan
-from leaklab.models.signals import Signals
 from leaklab.models.store.request import Request
-from leaklab.models.target import Access
 from leaklab.models.torch_model import TorchModel
 from leaklab.models.torch_recipe import TorchRecipe
 from leaklab.models.training.workers import WorkItem, run_all
@@ -100,7 +106,7 @@ class GpMia(MembershipAttack):
             raise UnmetNeedError("the NTK needs weights and a reference set. Add other families.")
         if self.judge_auxiliary and (self.mode != "audit" or len(view.auxiliary) < self.group_size):
             raise UnmetNeedError("judge_auxiliary needs mode=audit and a set in dataset.aux_path.")
-        rarer = min(view.training_size, view.candidate_count - view.training_size)
+        rarer = min(view.pool.training_size, view.pool.non_member_count)
         if 0.75 * self.known_share * rarer < _MIN_EXAMPLES * self.group_size:
             raise UnmetNeedError("there are too few records to learn from. Lower group_size.")
         return [] if self.mode == "audit" else [self._shadow(view)]
@@ -110,7 +116,7 @@ class GpMia(MembershipAttack):
         target, untrained_model, shadow = (
             self._measured(view, n) for n in ("target", "untrained", "shadow")
         )
-        asked = view.records if self.judge_auxiliary else view.candidates
+        asked = view.pool.records if self.judge_auxiliary else view.candidates
 
         def pair(taught: _Measured, tested: _Measured) -> tuple[np.ndarray, np.ndarray]:
             seen = tested.features(asked, families, training_set)
@@ -129,15 +135,16 @@ class GpMia(MembershipAttack):
                 input_statistics(asked).to_numpy(),
             ),
         }
-        count = view.candidate_count
-        groups = np.append(view.groups, count + np.arange(len(asked) - count) // self.group_size)
-        share = view.training_size / count
-        classify = partial(self._classify, training_set.is_member, share, view.seed)
+        count = view.pool.candidate_count
+        groups = view.disclosed.groups if view.disclosed else np.arange(count)
+        all_groups = np.append(groups, count + np.arange(len(asked) - count) // self.group_size)
+        share = view.pool.training_size / count
+        classify = partial(self._classify, training_set.is_member, share, view.shadows.seed)
         fits = run_all(
-            [WorkItem(partial(classify, a, _pooled(b, groups))) for a, b in tables.values()]
+            [WorkItem(partial(classify, a, _pooled(b, all_groups))) for a, b in tables.values()]
         )
         (probability, variance), (untrained, _), (blind, _) = fits
-        loss = _pooled(view.signals.log_likelihood()[:, None], view.groups)[:, 0]
+        loss = _pooled(view.signals.log_likelihood()[:, None], groups)[:, 0]
         chosen: dict[str, float | str] = {"families": ",".join(families)}
         if target.extractor.model:
             chosen["parameters"] = target.extractor.gradients.scope
@@ -153,7 +160,12 @@ class GpMia(MembershipAttack):
             notes,
             probabilities=probability[:count],
             uncertainty=variance[:count],
-            controls={"blind": blind[:count], "untrained": untrained[:count], "loss": loss},
+            controls={
+                "blind": Control("Blind: the inputs alone", blind[:count], is_blind=True),
+                "untrained": Control("An untrained model", untrained[:count], is_blind=True),
+                "loss": Control("The loss threshold", loss),
+            },
+            section=ReportSection(plots_features=True),
         )
 
     def _classify(
@@ -179,35 +191,46 @@ class GpMia(MembershipAttack):
         return odds * probability / (odds * probability + 1 - probability), variance
 
     def _white_box(self, view: AttackerView) -> bool:
-        offers = view.target.offers & (view.recipe.offers if self.mode == "shadow" else ~Access(0))
-        return Access.WEIGHTS in offers and not view.records.is_sparse
+        models_show_weights = self.mode == "audit" or view.shadows.show_weights
+        has_weights = Access.WEIGHTS in view.target.offers and models_show_weights
+        return has_weights and not view.pool.records.is_sparse
 
     def _families(self, view: AttackerView) -> list[Family]:
-        has_reference = self.mode == "audit" or view.has_disjoint_data
+        has_reference = self.mode == "audit" or view.shadows.has_disjoint_data
         return [f for f in self.families if f != "ntk" or (self._white_box(view) and has_reference)]
 
     def _notes(self, view: AttackerView, families: list[Family]) -> list[str]:
         if not self._white_box(view):
             return ["with no gradients to take, it uses only features of the answers and inputs."]
-        return ["with no auxiliary reference set, it has no NTK."] * (
-            len(families) < len(self.families)
-        )
+        if len(families) < len(self.families):
+            return ["with no auxiliary reference set, it has no NTK."]
+        return []
 
     def _shadow(self, view: AttackerView) -> Request:
-        request = view.disjoint_request() if view.has_disjoint_data else view.calibration_request(1)
+        request = (
+            view.disjoint_request()
+            if view.shadows.has_disjoint_data
+            else view.calibration_request(1)
+        )
         return replace(request, keep=self._white_box(view))
 
     def _training_set(self, view: AttackerView) -> _GpTrainingSet:
         """The reference set is taken out of what is known, so it is neither fitted nor scored."""
         if self.mode == "audit":
-            assert view.known
-            records, rows, is_member = view.candidates, view.known.rows, view.known.is_member
+            assert view.disclosed
+            records, rows, is_member = (
+                view.candidates,
+                view.disclosed.rows,
+                view.disclosed.is_member,
+            )
         else:
             request = self._shadow(view)
-            records = request.queries if view.has_disjoint_data else view.candidates
+            records = request.queries if view.shadows.has_disjoint_data else view.candidates
             rows = np.arange(len(records))
             trained = request.plans[0].rows
-            is_member = rows < len(trained) if view.has_disjoint_data else np.isin(rows, trained)
+            is_member = (
+                rows < len(trained) if view.shadows.has_disjoint_data else np.isin(rows, trained)
+            )
         if "ntk" not in self._families(view):
             return _GpTrainingSet(records, rows, is_member, None)
         # An attacker who is told nothing has no members of the target, so it uses non-members.
@@ -229,30 +252,33 @@ class GpMia(MembershipAttack):
                 answer = partial(_answers, view)
             else:
                 request = self._shadow(view)
-                model = view.store.models(request)[0] if white else None  # type: ignore[assignment]
+                model = view.shadows.store.models(request)[0] if white else None  # type: ignore[assignment]
 
                 def answer(records: Records) -> Signals:
-                    return view.store.signals(request).model(0).records(slice(len(records)))
+                    return view.shadows.store.signals(request).model(0).records(slice(len(records)))
 
             extractor = FeatureExtractor(
-                model if white else None, view.records[:1], self.parameters, self.memory_mb << 20
+                model if white else None,
+                view.pool.records[:1],
+                self.parameters,
+                self.memory_mb << 20,
             )
             view.memo[self, role] = _Measured(extractor, answer)
         return view.memo[self, role]
 
 
 def _answers(view: AttackerView, records: Records) -> Signals:
-    return view.signals if len(records) == view.candidate_count else view.target.query(records)
+    return view.signals if len(records) == view.pool.candidate_count else view.target.query(records)
 
 
 def _untrained(view: AttackerView) -> TorchModel:
     """The target's kind of network if it is one, with preprocessing fitted on all candidates."""
-    recipe: Any = view.recipe
+    recipe: Any = view.shadows.recipe
     while hasattr(recipe, "inner"):
         recipe = recipe.inner
     network = recipe if isinstance(recipe, TorchRecipe) else Mlp()
-    plan = Plan(np.arange(view.candidate_count), derive_seed(view.seed, "untrained"))
-    return network.untrained(view.records, plan)
+    plan = Plan(np.arange(view.pool.candidate_count), derive_seed(view.shadows.seed, "untrained"))
+    return network.untrained(view.pool.records, plan)
 
 
 def _pooled(features: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -15,7 +15,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from leaklab.attacks.membership.gp_mia import objectives
 from leaklab.attacks.membership.gp_mia.gradients import RATE, STEPS, Factors, Gradients
 from leaklab.data.records import Records
 from leaklab.models.architectures.gpt2 import BlockScorer, log_likelihood
@@ -36,12 +35,14 @@ class Factored(Gradients):
         embed: From inputs to the x of ∂F/∂x.
         body: From there to the first layer of `tail`, shaped (records, positions, width).
         whole: Whether `tail` holds all the parameters.
+        is_per_token: Whether `tail` is a language model's head, which runs at every position.
     """
 
     embed: Callable[[Tensor], Tensor]
     body: Callable[[Tensor], Tensor]
     tail: Sequence[nn.Module]
     whole: bool
+    is_per_token: bool = False
 
     @staticmethod
     def of(model: TorchModel, like: Records, memory: int) -> "Factored | None":
@@ -55,6 +56,7 @@ class Factored(Gradients):
                 body=lambda x: lm.base_model(inputs_embeds=x, use_cache=False).last_hidden_state,
                 tail=[lm.get_output_embeddings()],
                 whole=False,
+                is_per_token=True,
             )
         if (parts := _body_and_tail(module, torch.zeros(1, *like.shape).to(model.device))) is None:
             return None
@@ -77,7 +79,7 @@ class Factored(Gradients):
         linear = [layer for layer in self.tail if isinstance(layer, nn.Linear)]
         widths = sum(layer.in_features + layer.out_features for layer in linear)
         size = self.like.inputs[:1].size
-        if self.like.kind == "tokens":
+        if self.is_per_token:
             return 3 * STEPS * widths * size
         return 3 * STEPS * widths + (0 if self.whole else 100 * size)
 
@@ -97,10 +99,10 @@ class Factored(Gradients):
             for_inputs = for_inputs + at_x.flatten(1).square().sum(1)
             for delta, gram in zip(deltas, grams, strict=True):
                 for_weights = for_weights + (delta @ delta.mT * gram).sum((1, 2))
-        if self.like.kind == "tokens":
+        if self.is_per_token:
             of_loss = for_weights.sqrt()  # The loss is the output, negated.
         else:
-            of_loss = _norm(_pairs(objectives.loss(self.like.kind, outputs, labels), taps))
+            of_loss = _norm(_pairs(self.like.task.precise_loss(outputs, labels), taps))
         return for_weights.sqrt(), for_inputs.sqrt(), of_loss
 
     def chunk_perturbation(self, inputs: Tensor, labels: Tensor) -> Sequence[Tensor]:
@@ -109,7 +111,7 @@ class Factored(Gradients):
         taken: list[Pair] = []
         for _ in range(STEPS):
             outputs, taps = self._forward(hidden, inputs, taken)
-            step = _pairs(objectives.loss(self.like.kind, outputs, labels), taps)
+            step = _pairs(self.like.task.precise_loss(outputs, labels), taps)
             for index, (delta, a) in enumerate(step):
                 if index == len(taken):
                     taken.append((delta, a))
@@ -126,7 +128,7 @@ class Factored(Gradients):
             hidden = self.body(self.embed(inputs))
         outputs, taps = self._forward(hidden, inputs)
         factors = []
-        for delta, a in _pairs(objectives.scalar_output(self.like.kind, outputs, labels), taps):
+        for delta, a in _pairs(self.like.task.scalar_output(outputs, labels), taps):
             if a.shape[1] > 1:
                 # A sum over positions has no two factors, so both sides are projected.
                 left, right = (v @ _projection(v.shape[2], _SKETCH).to(v) for v in (delta, a))
@@ -150,7 +152,7 @@ class Factored(Gradients):
                 taps.append((output.requires_grad_(), a))
                 output = output if layer is self.tail[-1] else output.clone()
             hidden = output
-        if self.like.kind == "tokens":
+        if self.is_per_token:
             return log_likelihood(hidden, inputs)[:, None], taps
         return hidden[:, 0], taps
 

@@ -13,8 +13,9 @@ from leaklab.attacks.membership.gp_mia import ntk
 from leaklab.attacks.membership.gp_mia.factored import Factored
 from leaklab.attacks.membership.gp_mia.gradients import Gradients
 from leaklab.attacks.membership.gp_mia.mapped import Mapped
-from leaklab.data.records import PADDING, Records
-from leaklab.models.signals import Signals
+from leaklab.data.records import Records
+from leaklab.data.tasks import Signals
+from leaklab.data.tasks.language import PADDING
 from leaklab.models.torch_model import TorchModel
 
 Family = Literal["common", "gradient", "ntk"]
@@ -31,9 +32,7 @@ def input_statistics(records: Records) -> pd.DataFrame:
         mean = records.inputs.mean(axis=1)
         variance = records.inputs.power(2).mean(axis=1) - mean**2
     else:
-        values = records.inputs.reshape(len(records), -1)
-        if records.kind == "tokens":
-            values = np.log1p(values.clip(0))
+        values = records.task.input_magnitudes(records)
         # In chunks, since these functions copy their input several times.
         chunks = [
             np.nan_to_num(c).astype(float) for c in np.array_split(values, 1 + values.size // 2**22)
@@ -63,7 +62,7 @@ class FeatureExtractor:
         assert self.model
         mapped = Mapped(self.model, self.like, self.memory)
         factored = Factored.of(self.model, self.like, self.memory)
-        if factored and (factored.whole or self.like.kind == "tokens" or self.scope == "last"):
+        if factored and (factored.whole or factored.is_per_token or self.scope == "last"):
             return factored
         small = mapped.size * self.like.answer_width <= _SMALL_JACOBIAN
         return mapped if self.scope == "all" or small or not factored else factored
@@ -74,14 +73,16 @@ class FeatureExtractor:
         """Those that need no reference set."""
         columns: dict[str, np.ndarray] = {}
         if "common" in families:
-            columns |= {k: v for k, v in answers.utility.items() if k != "loss"}
+            columns |= {
+                name: 1.0 * values for name, values in answers.utility.items() if name != "loss"
+            }
             if answers.entropy is not None:
                 columns["entropy"] = answers.entropy
             columns |= dict(self._input_statistics(records))
             if self.model:
                 columns["perturbation"] = self.gradients.perturbation(records)
         if "gradient" in families:
-            columns["loss"] = answers.utility.get("error", -answers.log_likelihood())
+            columns["loss"] = answers.loss
             if self.model:
                 columns |= dict(zip(_NORMS, self.gradients.norms(records).T, strict=True))
         return pd.DataFrame(columns, index=range(len(records)))
@@ -93,9 +94,10 @@ class FeatureExtractor:
         return pd.DataFrame(torch.cat(chunks).cpu().numpy(), columns=ntk.NAMES)
 
     def _input_statistics(self, records: Records) -> pd.DataFrame:
-        if not (self.model and records.kind == "tokens"):
+        if not (
+            self.model and isinstance(self.gradients, Factored) and self.gradients.is_per_token
+        ):
             return input_statistics(records)
-        assert isinstance(self.gradients, Factored)
         embed = self.gradients.embed
 
         def moments(tokens: torch.Tensor, _: torch.Tensor) -> list[tuple[float, float]]:

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.func import functional_call, grad, jacrev
 
-from leaklab.attacks.membership.gp_mia import objectives
 from leaklab.attacks.membership.gp_mia.gradients import RATE, STEPS, Factors, Gradients
 
 _SKETCH = 8192
@@ -42,7 +41,7 @@ class Mapped(Gradients):
     def chunk_norms(self, inputs: Tensor, labels: Tensor) -> Sequence[Tensor]:
         def one(x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
             for_weights, for_input = jacrev(self._outputs, (0, 1))(self.weights, x)
-            of_loss = self._gradient(objectives.loss)(self.weights, x, y)
+            of_loss = self._gradient(self.like.task.precise_loss)(self.weights, x, y)
             return _flat(for_weights).norm(), for_input.norm(), _flat(of_loss).norm()
 
         return torch.vmap(one)(inputs.double(), labels)
@@ -53,14 +52,14 @@ class Mapped(Gradients):
             moved = {name: torch.zeros_like(value) for name, value in self.weights.items()}
             for _ in range(STEPS):
                 now = {name: value + moved[name] for name, value in self.weights.items()}
-                step = self._gradient(objectives.loss)(now, x, y)
+                step = self._gradient(self.like.task.precise_loss)(now, x, y)
                 moved = {name: value - RATE * step[name] for name, value in moved.items()}
             return _flat(moved).norm()
 
         return [torch.vmap(one)(inputs.double(), labels)]
 
     def chunk_tangents(self, inputs: Tensor, labels: Tensor) -> Factors:
-        gradient = self._gradient(objectives.scalar_output)
+        gradient = self._gradient(self.like.task.scalar_output)
         rows = torch.vmap(lambda x, y: _flat(gradient(self.weights, x, y)))(inputs.double(), labels)
         if self.size > _SKETCH:
             # A count sketch: each parameter adds to one fixed place, with a fixed sign.
@@ -76,7 +75,7 @@ class Mapped(Gradients):
         return functional_call(self.module, dict(weights), (x[None],))
 
     def _gradient(self, objective: Callable[..., Tensor]) -> Callable[..., Weights]:
-        return grad(lambda w, x, y: objective(self.like.kind, self._outputs(w, x), y[None])[0])
+        return grad(lambda w, x, y: objective(self._outputs(w, x), y[None])[0])
 
 
 def _flat(values: Weights) -> Tensor:

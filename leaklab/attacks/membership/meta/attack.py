@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 from scipy import special
 
+from leaklab.access import Access
 from leaklab.attacks.membership.attack import MembershipAttack, Scores
 from leaklab.attacks.membership.meta.features import InOutStatistics, Neighbours, ShadowOutputs
 from leaklab.attacks.membership.ml_leaks.attack_model import member_odds
@@ -15,9 +16,8 @@ from leaklab.data.records import Records
 from leaklab.errors import UnmetNeedError
 from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan
-from leaklab.models.recipe import Model
+from leaklab.models.recipe import EncodedModel
 from leaklab.models.store.request import Request
-from leaklab.models.target import Access
 from leaklab.models.training.workers import ignore_progress, one_thread
 
 _KEPT_ROWS = 1 << 20
@@ -45,9 +45,9 @@ class Meta(MembershipAttack):
 
     def requests(self, view: AttackerView) -> list[Request]:
         request = view.calibration_request()
-        if len(request.plans) < 2 * view.block:
+        if len(request.plans) < 2 * view.shadows.block:
             raise UnmetNeedError(
-                f"it needs shadows.count={2 * view.block} at this share of members."
+                f"it needs shadows.count={2 * view.shadows.block} at this share of members."
             )
         return [request]
 
@@ -55,7 +55,7 @@ class Meta(MembershipAttack):
         examples = self._examples(view)
         networks = self._fit(examples, np.arange(len(examples.is_in)), _NETWORKS)
         odds = np.mean([networks.odds(features) for features in examples.of_target], axis=0)
-        prior = special.logit(view.training_size / view.candidate_count)
+        prior = special.logit(view.pool.training_size / view.pool.candidate_count)
         chosen = {"examples": len(examples.is_in)}
         return Scores(odds, odds > prior, chosen, probabilities=special.expit(odds))
 
@@ -107,10 +107,12 @@ class _Examples:
     """
 
     def __init__(self, view: AttackerView, most: int) -> None:
-        self.shadows, count = view.calibration(), view.candidate_count
+        self.shadows, count = view.calibration(), view.pool.candidate_count
         known = self.shadows.signals.records(self.shadows.candidates)
-        together = replace(known, logits=np.concatenate([known.logits, view.signals.logits[None]]))
-        self.outputs = ShadowOutputs.of(together, view.records.kind == "classes")
+        together = replace(
+            known, outputs=np.concatenate([known.outputs, view.signals.outputs[None]])
+        )
+        self.outputs = ShadowOutputs.of(together, view.candidates.class_numbers)
         self.near = Neighbours.of(view.candidates)
         target, each = len(self.shadows.is_in), min(count, max(1, most // self.shadows.played))
         rng, features, is_in = view.generator("meta"), [], []
@@ -146,7 +148,7 @@ class _Examples:
 class _Networks:
     """Fitted attack networks, with the scale and the range of the features that they learned on."""
 
-    models: Sequence[Model]
+    models: Sequence[EncodedModel]
     centre: np.ndarray
     spread: np.ndarray
     low: np.ndarray

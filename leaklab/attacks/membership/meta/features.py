@@ -7,10 +7,11 @@ import torch
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from leaklab.attacks.membership.shadows import finite
 from leaklab.data.embedding import embed
 from leaklab.data.records import Records
-from leaklab.models.signals import Signals, log_sigmoid
+from leaklab.data.tasks import Signals
+from leaklab.data.tasks.base import finite
+from leaklab.data.tasks.classification import log_sigmoid
 
 _TEMPERATURES = (1, 2, 4, 8)
 _NEIGHBOURS = (2, 8, 32)
@@ -38,7 +39,7 @@ class Neighbours:
         points /= np.maximum(spread, max(0.5, float(np.median(spread))))
         if points.shape[1] > _DIMENSIONS:
             points = points @ randomized_svd(points[:_ANCHORS], _DIMENSIONS, random_state=0)[2].T
-        labels = records.labels * (records.kind == "classes")
+        labels = records.class_numbers
         return Neighbours(_averages(points, np.zeros_like(labels)), _averages(points, labels))
 
 
@@ -78,18 +79,11 @@ class ShadowOutputs:
     labels: np.ndarray
 
     @staticmethod
-    def of(answers: Signals, classifies: bool) -> "ShadowOutputs":
+    def of(answers: Signals, class_numbers: np.ndarray) -> "ShadowOutputs":
         margin = finite(answers.margin)
         likelihoods = [np.exp(answers.log_likelihood(t)) + 1e-30 for t in _TEMPERATURES]
         scalars = np.stack([margin, margin**2, *likelihoods], axis=-1)
-        if not classifies:
-            return ShadowOutputs(
-                scalars, margin[..., None].astype(np.float32), np.zeros(len(answers.labels), int)
-            )
-        logits = answers.logits.astype(np.float32)
-        # An exact zero goes just below the least probability that was seen.
-        logits = np.maximum(logits, logits[np.isfinite(logits)].min() - np.log(2, dtype=np.float32))
-        return ShadowOutputs(scalars, logits - logits.mean(axis=-1, keepdims=True), answers.labels)
+        return ShadowOutputs(scalars, answers.vectors, class_numbers)
 
 
 class InOutStatistics:

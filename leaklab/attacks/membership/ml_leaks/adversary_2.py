@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 
 from leaklab.attacks.membership.attack import Scores
 from leaklab.attacks.membership.ml_leaks.attack_model import TopProbabilitiesAttack
+from leaklab.attacks.membership.pool import RecordPool
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.dataset import Dataset
 from leaklab.data.splits.membership import Splitter
@@ -27,14 +28,9 @@ class MlLeaks2(TopProbabilitiesAttack):
 
     def requests(self, view: AttackerView) -> list[Request]:
         data = replace(view.load(self.dataset), is_member=None)
-        split = Splitter(max_members=self.max_members).split(data, view.seed)
-        elsewhere = replace(
-            view,
-            records=split.records,
-            candidate_count=len(split.is_member),
-            training_size=int(split.is_member.sum()),
-        )
-        return [elsewhere.disjoint_request(0, self.shadow)]
+        split = Splitter(max_members=self.max_members).split(data, view.shadows.seed)
+        pool = RecordPool(split.records, len(split.is_member), int(split.is_member.sum()))
+        return [replace(view.shadows, pool=pool).disjoint_request(0, self.shadow)]
 
     def score(self, view: AttackerView) -> Scores:
         note = f"its shadow learned {view.load(self.dataset).name}."

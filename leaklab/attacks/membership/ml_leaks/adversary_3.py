@@ -5,12 +5,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from leaklab.access import Access
 from leaklab.attacks.membership.attack import MembershipAttack, Scores
 from leaklab.attacks.membership.ml_leaks.probes import ProbeKind, choose_probes, draw_probes
 from leaklab.attacks.membership.view import AttackerView
-from leaklab.models.signals import Signals, log_odds, log_sigmoid
+from leaklab.data.tasks import Signals
+from leaklab.data.tasks.classification import log_odds, log_sigmoid
 from leaklab.models.store.request import Request
-from leaklab.models.target import Access
 
 
 class MlLeaks3(MembershipAttack):

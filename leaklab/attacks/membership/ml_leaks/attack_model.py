@@ -9,10 +9,10 @@ from pydantic import PositiveInt
 from leaklab.attacks.membership.attack import MembershipAttack, Scores
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.records import Records
+from leaklab.data.tasks import Signals
 from leaklab.models.architectures.networks import Mlp, Widths
 from leaklab.models.plan import Plan
-from leaklab.models.recipe import Model
-from leaklab.models.signals import Signals
+from leaklab.models.recipe import EncodedModel
 from leaklab.models.store.request import Request
 
 
@@ -31,15 +31,15 @@ class LearnedAttack(MembershipAttack):
         """Each shadow's answers, and for all their rows in turn whether it trained on them."""
         requests = self.requests(view)
         is_member = [np.arange(len(r.queries)) < len(r.plans[0].rows) for r in requests]
-        return [view.store.signals(r).model(0) for r in requests], np.concatenate(is_member)
+        return [view.shadows.store.signals(r).model(0) for r in requests], np.concatenate(is_member)
 
-    def learn(
+    def fit_attack_models(
         self,
         view: AttackerView,
         features: np.ndarray,
         is_member: np.ndarray,
         groups: Sequence[np.ndarray],
-    ) -> list[Model]:
+    ) -> list[EncodedModel]:
         """One attack model per group of rows, with its smaller side repeated to even the odds."""
         recipe = Mlp(
             hidden=self.attack_hidden,
@@ -61,8 +61,8 @@ class LearnedAttack(MembershipAttack):
         )
 
 
-def member_odds(model: Model, features: np.ndarray) -> np.ndarray:
-    logits = model.logits(features)
+def member_odds(model: EncodedModel, features: np.ndarray) -> np.ndarray:
+    logits = model.outputs(features)
     return logits[:, 1] - logits[:, 0]
 
 
@@ -75,6 +75,8 @@ class TopProbabilitiesAttack(LearnedAttack):
         shadows, is_member = self.examples(view)
         count = min(self.probabilities, *(s.logits.shape[-1] for s in (view.signals, *shadows)))
         own, *known = (-np.sort(-s.probabilities)[:, :count] for s in (view.signals, *shadows))
-        (model,) = self.learn(view, np.concatenate(known), is_member, [np.arange(len(is_member))])
+        (model,) = self.fit_attack_models(
+            view, np.concatenate(known), is_member, [np.arange(len(is_member))]
+        )
         scores = member_odds(model, own)
         return Scores(scores, scores > 0, {"probabilities": count}, own)

@@ -38,6 +38,8 @@ class Shokri(LearnedAttack):
             learns.append(np.arange(len(known)))
             answers.append(rare)
         scores = np.empty(len(labels))
-        for model, rows in zip(self.learn(view, known, is_member, learns), answers, strict=True):
+        for model, rows in zip(
+            self.fit_attack_models(view, known, is_member, learns), answers, strict=True
+        ):
             scores[rows] = member_odds(model, own[rows])
         return Scores(scores, scores > 0, {"attack_models": len(learns)})

@@ -16,7 +16,8 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
-from leaklab.data.records import Inputs, Records
+from leaklab.data.records import Records
+from leaklab.data.tasks import Signals
 from leaklab.hashing import derive_seed, seeded_globals
 from leaklab.models.external.base import OutputMapping, RawOutput, wrap_user_errors
 from leaklab.models.external.estimators import boosters
@@ -24,7 +25,6 @@ from leaklab.models.external.estimators.parts import anatomy
 from leaklab.models.external.outputs import to_logits
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model, Recipe
-from leaklab.models.signals import Signals
 from leaklab.models.training.workers import Progress
 from leaklab.sources import is_users, library_version, source_digest, unknown_digest
 
@@ -98,16 +98,10 @@ class _Clone(Model):
                 answer = ask_estimator(self.estimator, records)
             if self.mapping.output == "labels":
                 answer = RawOutput(pd.Index(self.estimator.classes_).get_indexer(answer.values))
-        return Signals(to_logits(answer, self.mapping), records.labels)
+        return records.signals(to_logits(answer, self.mapping))
 
     def anatomy(self) -> dict[str, Any]:
         return {} if self.estimator is None else anatomy(self.estimator, self.table_columns)
-
-    def logits(self, inputs: Inputs) -> np.ndarray:
-        raise NotImplementedError("A clone takes raw columns.")
-
-    def to_bytes(self) -> bytes:
-        raise NotImplementedError("A clone is never stored, as that could take a pickle.")
 
 
 class Cloned(Recipe):
@@ -137,9 +131,6 @@ class Cloned(Recipe):
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[Model]:
         return [self._fit_one(records, plan) for plan in plans]
-
-    def load(self, content: bytes, records: Records) -> Model:
-        raise NotImplementedError("A clone is never stored.")
 
     def _fit_one(self, records: Records, plan: Plan) -> Model:
         config = dict(self.config)

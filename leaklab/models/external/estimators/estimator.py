@@ -9,7 +9,14 @@ import numpy as np
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.errors import SettingError
-from leaklab.models.external.base import ExternalModel, OutputMapping, wrap_user_errors
+from leaklab.models.external.base import (
+    ExternalModel,
+    KnownTraining,
+    ObjectModel,
+    OutputMapping,
+    RawOutput,
+    wrap_user_errors,
+)
 from leaklab.models.external.estimators import boosters
 from leaklab.models.external.estimators.clones import (
     Cloned,
@@ -20,7 +27,6 @@ from leaklab.models.external.estimators.clones import (
 )
 from leaklab.models.external.estimators.columns import as_the_model_sees
 from leaklab.models.external.estimators.parts import anatomy, fitted_parts, recorded_training_size
-from leaklab.models.recipe import Recipe
 
 _LOST_SETTINGS = (
     "XGBoost's own files, which MLflow uses too, keep the trees but not the settings that grew "
@@ -33,38 +39,49 @@ _NO_SETTINGS = (
 )
 
 
-def adapt_estimator(estimator: Any, data: Data) -> ExternalModel:
-    """Shadows are its clones, and get the very features that it is asked about."""
-    if not hasattr(estimator, "classes_"):
-        raise SettingError(
-            f"The {type(estimator).__name__} is not a fitted classifier. Save it after calling fit."
+class EstimatorModel(ObjectModel):
+    """A fitted estimator. Its shadows are clones, which get the very features that it gets."""
+
+    @classmethod
+    def accepts(cls, model: Any) -> bool:
+        is_torch_module = hasattr(model, "state_dict")
+        return hasattr(model, "fit") and hasattr(model, "predict") and not is_torch_module
+
+    def __init__(self, model: Any, data: Data, source: Any) -> None:
+        if not hasattr(model, "classes_"):
+            raise SettingError(
+                f"The {type(model).__name__} is not a fitted classifier. Save it after calling fit."
+            )
+        ExternalModel.__init__(self, as_the_model_sees(model, data))
+        _refuse_several_labels(model, self.records)
+        self.model = model
+        with wrap_user_errors("The model cannot be cloned", "Set target.stand_in=mlp."):
+            self.template = template_of(model) if hasattr(model, "get_params") else None
+
+    def predict(self, records: Records) -> RawOutput:
+        return ask_estimator(self.model, records)
+
+    def fingerprint(self) -> str:
+        return content_digest(self.model)
+
+    def training(self, mapping: OutputMapping | None) -> KnownTraining:
+        size = recorded_training_size(self.model)
+        if self.template is None:
+            return KnownTraining(unknown=_NO_SETTINGS, size=size)
+        parts = (part for _, part in fitted_parts(self.model))
+        return KnownTraining(
+            recipe=Cloned(
+                template=self.template, names=tuple(self.model.classes_), mapping=mapping
+            ),
+            unknown=_LOST_SETTINGS if any(map(boosters.has_lost_its_settings, parts)) else None,
+            limits=[
+                f"Its step '{name}' was fitted beforehand, on rows that the shadows cannot vary. "
+                "For a pass, fit that step inside the pipeline, on the training rows."
+                for name in prefitted_steps(self.template)
+            ],
+            size=size,
+            anatomy=anatomy(self.model, getattr(self.records.raw, "columns", ())),
         )
-    records = as_the_model_sees(estimator, data)
-    _refuse_several_labels(estimator, records)
-    with wrap_user_errors("The model cannot be cloned", "Set target.stand_in=mlp."):
-        template = template_of(estimator) if hasattr(estimator, "get_params") else None
-    limits = [
-        f"Its step '{name}' was fitted beforehand, on rows that the shadows cannot vary. For a "
-        "pass, fit that step inside the pipeline, on the training rows."
-        for name in (prefitted_steps(template) if template is not None else ())
-    ]
-
-    def recipe(mapping: OutputMapping) -> Recipe:
-        return Cloned(template=template, names=tuple(estimator.classes_), mapping=mapping)
-
-    unknown = None if template is not None else _NO_SETTINGS
-    if any(boosters.has_lost_its_settings(part) for _, part in fitted_parts(estimator)):
-        unknown = _LOST_SETTINGS
-    return ExternalModel(
-        records,
-        lambda asked: ask_estimator(estimator, asked),
-        content_digest(estimator),
-        recipe=recipe if template is not None else None,
-        unknown_recipe=unknown,
-        limits=limits,
-        training_size=recorded_training_size(estimator),
-        anatomy=anatomy(estimator, getattr(records.raw, "columns", ())),
-    )
 
 
 def _refuse_several_labels(estimator: Any, records: Records) -> None:

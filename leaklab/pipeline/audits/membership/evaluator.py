@@ -1,31 +1,40 @@
 """Running one attack, telling it only what it declares, and judging its scores."""
 
-from dataclasses import fields, replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Annotated, Any
 
 import numpy as np
 
 from leaklab.attacks.membership.attack import Disclosure, MembershipAttack, Scores
-from leaklab.attacks.membership.view import AttackerView, DeclaredMembers
+from leaklab.attacks.membership.view import AttackerView, Disclosed
 from leaklab.errors import UnmetNeedError
 from leaklab.hashing import stream
-from leaklab.pipeline.stats.metrics import (
-    Figures,
-    decision_figures,
-    probability_figures,
-    ranking_figures,
-)
+from leaklab.pipeline.stats.flatten import IF_SET, INLINE
+from leaklab.pipeline.stats.metrics import DecisionMetrics, ProbabilityMetrics, RankingMetrics
 
 FOLDS = 5
-DIFFERENT_SAMPLES = (
-    "a control that cannot know the members scores above chance. So this score measures a "
-    "difference between the two samples, not leakage."
-)
+
+
+@dataclass(frozen=True)
+class ScoreMetrics:
+    """
+    How good an attack's scores are, and its calls and probabilities if it makes any.
+
+    Attributes:
+        samples_differ: Whether a blind control is above chance.
+    """
+
+    ranking: Annotated[RankingMetrics, INLINE]
+    decisions: Annotated[DecisionMetrics | None, INLINE]
+    probabilities: Annotated[ProbabilityMetrics | None, INLINE]
+    controls: Annotated[Mapping[str, RankingMetrics] | None, IF_SET]
+    samples_differ: Annotated[bool | None, IF_SET]
 
 
 class Evaluator:
     """
-    Holds the truth.
+    Holds the truth about the candidates, and joins it with attacks' scores.
 
     With `cross_fit`, an attack that learns from known candidates runs once per fold, so that
     every candidate is scored by a run that was not told about it.
@@ -42,58 +51,72 @@ class Evaluator:
         """The rows that each run scores, shaped (groups, group size). No group mixes the sides."""
         share, size = disclosure.known_share, disclosure.group_size
         if share and self.cross_fit:
-            parts = list(zip(*(np.array_split(side, FOLDS) for side in self.sides), strict=True))
+            folds = list(zip(*(np.array_split(side, FOLDS) for side in self.sides), strict=True))
         else:
-            parts = [tuple(side[round(share * len(side)) :] for side in self.sides)]
-        if min(len(side) for part in parts for side in part) < size:
+            folds = [tuple(side[round(share * len(side)) :] for side in self.sides)]
+        if min(len(side) for fold in folds for side in fold) < size:
             raise UnmetNeedError(
                 "too few records would be left to score. Use more, or smaller groups."
             )
-        return [np.vstack([s[: len(s) // size * size].reshape(-1, size) for s in p]) for p in parts]
+        return [np.vstack([_in_groups(side, size) for side in fold]) for fold in folds]
 
     def run(self, attack: MembershipAttack, view: AttackerView) -> tuple[Scores, np.ndarray]:
         """The scores, NaN where a record is not scored, and one row for each scored example."""
-        disclosure, count = attack.disclosure(view), len(self.is_member)
+        disclosure = attack.disclosure(view)
         folds, merged = self.folds(disclosure), None
-        scored = np.zeros(count, bool)
+        is_scored = np.zeros(len(self.is_member), bool)
         for groups in folds:
-            names, rows = np.arange(count), groups.ravel()
-            names[groups] = groups[:, :1]
-            known = None
-            if disclosure.known_share:
-                told = np.setdiff1d(np.flatnonzero(self.usable), rows)
-                known = DeclaredMembers(told, self.is_member[told])
-            plain = disclosure == Disclosure()
-            guess = attack.score(view if plain else replace(view, known=known, grouping=names))
-            merged = guess if merged is None else _merged(merged, guess, rows)
-            scored[rows] = True
+            if disclosure != Disclosure():
+                view = replace(view, disclosed=self._disclosed(disclosure, groups))
+            scores, rows = attack.score(view), groups.ravel()
+            merged = scores if merged is None else _merged(merged, scores, rows)
+            is_scored[rows] = True
         assert merged
-        values = np.where(scored, merged.values, np.nan)
+        values = np.where(is_scored, merged.values, np.nan)
         examples = np.sort(np.concatenate([groups[:, 0] for groups in folds]))
         return replace(merged, values=values), examples[~np.isnan(values[examples])]
 
-    def judge(self, guess: Scores, rows: np.ndarray) -> Figures:
-        truth = self.is_member[rows]
-        figures = ranking_figures(guess.values[rows], truth)
-        if guess.decisions is not None:
-            figures |= decision_figures(guess.decisions[rows], truth)
-        if guess.probabilities is not None:
-            figures |= probability_figures(guess.probabilities[rows], truth)
-        if guess.controls:
-            controls = {n: ranking_figures(v[rows], truth) for n, v in guess.controls.items()}
-            blind = [controls[name] for name in ("blind", "untrained") if name in controls]
-            figures["controls"] = controls
-            figures["samples_differ"] = any(control["auc_low"] > 0.5 for control in blind)
-        return figures
+    def judge(self, scores: Scores, rows: np.ndarray) -> ScoreMetrics:
+        """The metrics of the scores on these rows."""
+        truth, calls, chances = self.is_member[rows], scores.decisions, scores.probabilities
+        controls = {
+            name: RankingMetrics.of(control.values[rows], truth)
+            for name, control in scores.controls.items()
+        }
+        blind = [controls[name] for name in controls if scores.controls[name].is_blind]
+        return ScoreMetrics(
+            ranking=RankingMetrics.of(scores.values[rows], truth),
+            decisions=None if calls is None else DecisionMetrics.of(calls[rows], truth),
+            probabilities=None if chances is None else ProbabilityMetrics.of(chances[rows], truth),
+            controls=controls or None,
+            samples_differ=any(control.auc.low > 0.5 for control in blind) if controls else None,
+        )
+
+    def _disclosed(self, disclosure: Disclosure, groups: np.ndarray) -> Disclosed:
+        """Each group goes by its first row. Rows outside this fold may be told."""
+        group_of_row = np.arange(len(self.is_member))
+        group_of_row[groups] = groups[:, :1]
+        told = np.setdiff1d(np.flatnonzero(self.usable), groups)
+        told = told if disclosure.known_share else told[:0]
+        return Disclosed(told, self.is_member[told], group_of_row)
 
 
-def _merged(earlier: Scores, later: Scores, rows: np.ndarray) -> Scores:
-    def merge(old: Any, new: Any) -> Any:
-        if isinstance(old, np.ndarray):
-            old = old.copy()
-            old[rows] = new[rows]
-        elif isinstance(old, dict):
-            old = {key: merge(value, new[key]) for key, value in old.items()}
-        return old
+def _in_groups(rows: np.ndarray, size: int) -> np.ndarray:
+    return rows[: len(rows) - len(rows) % size].reshape(-1, size)
 
-    return Scores(*(merge(*(getattr(s, f.name) for s in (earlier, later))) for f in fields(Scores)))
+
+def _merged(earlier: Any, later: Any, rows: np.ndarray) -> Any:
+    """`earlier`, with these rows of every array in it taken from `later`."""
+    if isinstance(earlier, np.ndarray):
+        merged = earlier.copy()
+        merged[rows] = later[rows]
+        return merged
+    if isinstance(earlier, dict):
+        return {key: _merged(value, later.get(key), rows) for key, value in earlier.items()}
+    if is_dataclass(earlier) and not isinstance(earlier, type):
+        names = (field.name for field in fields(earlier))
+        parts = {
+            name: _merged(getattr(earlier, name), getattr(later, name), rows) for name in names
+        }
+        return replace(earlier, **parts)
+    return earlier

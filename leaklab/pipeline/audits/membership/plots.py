@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from leaklab.pipeline.reporting.pages import render_page
-from leaklab.pipeline.reporting.plots import COLOURS, as_svg, styled
+from leaklab.pipeline.audits.membership.verdict.policy import Policy
+from leaklab.pipeline.reporting.plots import as_svg, styled
 from leaklab.pipeline.stats.intervals import proportion
 from leaklab.pipeline.stats.metrics import Roc
 
@@ -17,9 +17,10 @@ _POINTS = 400
 
 
 @styled()
-def roc_chart(
-    curves: Mapping[str, Roc], banded: str, band: Sequence[np.ndarray], policy: Mapping[str, float]
+def roc_plot(
+    curves: Mapping[str, Roc], banded: str, band: Sequence[np.ndarray], policy: Policy | None
 ) -> Markup:
+    """The ROC curves on logarithmic axes, with a band around one, and the policy's limit."""
     figure = Figure(figsize=(6.4, 4.4))
     axes = figure.add_axes((0.14, 0.11, 0.61, 0.86), xscale="log", yscale="log")
     ticks = 10.0 ** np.arange(-max(2, int(np.ceil(-np.log10(10 * band[0][0]) - 1e-9))), 1)
@@ -32,7 +33,7 @@ def roc_chart(
                 fpr, low, high, color=line.get_color(), alpha=0.15, label="its 95% band"
             )
     if policy:
-        axes.plot(policy["fpr"], policy["max_tpr"], "kx", label="the limit")
+        axes.plot(policy.fpr, policy.max_tpr, "kx", label="the limit")
     axes.plot(ticks, ticks, color="#888", linestyle="--", linewidth=1, label="chance")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(ticks, [f"{100 * tick:g}%" for tick in ticks])
@@ -44,23 +45,21 @@ def roc_chart(
     return as_svg(axes)
 
 
+@styled()
 def score_histogram(name: str, scores: np.ndarray, is_member: np.ndarray) -> Markup:
-    """
-    The outer 1% at each end is counted in the last bin, or outliers would hide the rest.
-
-    Every attack of every job has one, so it comes from a template: matplotlib takes 30 ms.
-    """
+    """Both sides' scores. The outer 1% at each end shares a bin, or it would hide the rest."""
     clipped = np.clip(scores, *np.quantile(scores, [0.01, 0.99]))
     low, high = clipped.min(), clipped.max()
     margin = 0.5 if np.isclose(low, high, rtol=1e-9, atol=1e-200) else 0
     edges = np.linspace(low - margin, high + margin, 41)
-    sides = {
-        label: np.histogram(clipped[side], edges)[0] / side.sum()
-        for label, side in (("members", is_member), ("non-members", ~is_member))
-    }
-    top = max(shares.max() for shares in sides.values())
-    values = {"name": name, "sides": sides, "top": top, "ticks": edges[::20], "colours": COLOURS}
-    return Markup(render_page("histogram.svg", **values))
+    axes = _small_axes()
+    for label, side in (("members", is_member), ("non-members", ~is_member)):
+        shares = 100 * np.histogram(clipped[side], edges)[0] / side.sum()
+        axes.stairs(shares, edges, fill=True, alpha=0.55, label=label)
+    axes.set(title=name, xlabel="Score", ylabel="% of the records")
+    axes.locator_params(nbins=4)
+    axes.legend(loc="upper left", fontsize=8)
+    return as_svg(axes)
 
 
 def _small_axes() -> Axes:
@@ -68,7 +67,8 @@ def _small_axes() -> Axes:
 
 
 @styled()
-def reliability_chart(probabilities: np.ndarray, is_member: np.ndarray) -> Markup:
+def reliability_plot(probabilities: np.ndarray, is_member: np.ndarray) -> Markup:
+    """The true share of members against the probability that an attack gives."""
     axes, bins = _small_axes(), np.minimum(10 * probabilities, 9).astype(int)
     points = [
         (
@@ -86,7 +86,8 @@ def reliability_chart(probabilities: np.ndarray, is_member: np.ndarray) -> Marku
 
 
 @styled()
-def projection_charts(features: np.ndarray, is_member: np.ndarray) -> list[Markup]:
+def projection_plots(features: np.ndarray, is_member: np.ndarray) -> list[Markup]:
+    """A sample of an attack's features in two dimensions, by PCA and by t-SNE."""
     from leaklab.pipeline.reporting.projections import pca, tsne
 
     features, is_member = features[:_POINTS], is_member[:_POINTS]

@@ -1,113 +1,207 @@
-"""The outcome of a membership game, and the files that show it."""
+"""The result of a membership audit, and the files that show it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import cached_property
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
 from leaklab.attacks.membership.attack import Scores
-from leaklab.models.store.cache import TrainingRecord
-from leaklab.pipeline.audits.membership import plots as charts
+from leaklab.pipeline.audits.membership import plots
+from leaklab.pipeline.audits.membership.evaluator import ScoreMetrics
+from leaklab.pipeline.audits.membership.verdict.assessment import Assessment
 from leaklab.pipeline.audits.membership.verdict.groups import Group
-from leaklab.pipeline.reporting import wording
+from leaklab.pipeline.audits.result import AuditResult
 from leaklab.pipeline.reporting.pages import render_page
 from leaklab.pipeline.reporting.spreadsheet import to_csv
 from leaklab.pipeline.runs.output_folder import (
     FEATURES,
     RECORDS_PAGE,
-    REPORT,
-    SCORES,
     SHAREABLE_REPORT,
     STAGES,
     File,
 )
+from leaklab.pipeline.runs.stored_jobs import MEMBERSHIP_METRICS
 from leaklab.pipeline.stats.bounds import roc_band
-from leaklab.pipeline.stats.metrics import Figures, Roc
+from leaklab.pipeline.stats.flatten import IF_SET, INLINE, NOT_STORED
+from leaklab.pipeline.stats.metrics import Roc
+
+
+@dataclass(frozen=True)
+class SplitCounts:
+    """How the records were divided."""
+
+    members: int
+    non_members: int
+    auxiliary: int
+    duplicates_across_split: int
+
+
+@dataclass(frozen=True)
+class AttackMetrics:
+    """
+    One attack's part of the result.
+
+    Attributes:
+        parts: By the component of the target that learned the member.
+        chosen: What the attack tuned, and to which values.
+        group_size: How many records it scores as one.
+    """
+
+    overall: Annotated[ScoreMetrics, INLINE]
+    parts: Annotated[Mapping[str, ScoreMetrics] | None, IF_SET]
+    chosen: Mapping[str, float | str]
+    notes: Sequence[str]
+    group_size: int
+    is_strong: bool
+    seconds: float
 
 
 @dataclass(frozen=True, eq=False)
-class MembershipResult:
+class ScoredRecords:
     """
-    All arrays follow the shuffled candidates.
+    The shuffled candidates, with the truth and every attack's scores.
 
     Attributes:
-        order: Puts them in the order of the data.
-        examples: By adversary, one row for each record or group that it scored.
-        pools: Of the classes and groups that are too small to judge alone.
+        data_order: Puts them in the order of the data.
+        examples: By attack, one row for each record or group that it scored.
     """
 
-    figures: Figures
-    trainings: Mapping[str, list[TrainingRecord]]
     ids: np.ndarray
     is_member: np.ndarray
-    order: np.ndarray
-    guesses: Mapping[str, Scores]
+    data_order: np.ndarray
+    scores: Mapping[str, Scores]
     examples: Mapping[str, np.ndarray]
-    pools: Sequence[Group]
 
-    def table(self) -> pd.DataFrame:
-        columns = {"id": self.ids, "is_member": self.is_member * 1}
-        columns |= {name: guess.values for name, guess in self.guesses.items()}
-        for name, guess in self.guesses.items():
-            if guess.uncertainty is not None:
-                unscored = np.isnan(guess.values)
-                columns[f"{name}_uncertainty"] = np.where(unscored, np.nan, guess.uncertainty)
-        return pd.DataFrame(columns).iloc[self.order].reset_index(drop=True)
+    def scored(self, attack: str, part: str = "values") -> tuple[np.ndarray, np.ndarray]:
+        """One part of an attack's `Scores` on the examples that it scored, and their truth."""
+        rows = self.examples[attack]
+        return getattr(self.scores[attack], part)[rows], self.is_member[rows]
 
-    def files(self, result: Mapping[str, Any]) -> Iterator[File]:
-        curves, histograms, calibrated, features = {}, [], {}, []
-        for name, guess in self.guesses.items():
-            rows = self.examples[name]
-            truth = self.is_member[rows]
-            curves[name] = roc = Roc.of(guess.values[rows], truth).thinned()
-            yield File(f"{STAGES}/attacks/{name}/roc.csv", to_csv(pd.DataFrame(asdict(roc))))
-            histograms.append(charts.score_histogram(name, guess.values[rows], truth))
-            if guess.probabilities is not None:
-                calibrated[name] = [charts.reliability_chart(guess.probabilities[rows], truth)]
-            if guess.features is not None:
-                table = pd.DataFrame(guess.features[rows])
-                features.append(table.assign(adversary=name, is_member=truth * 1))
-                if guess.controls:
-                    calibrated[name] += charts.projection_charts(guess.features[rows], truth)
-        if result["config"]["keep_features"] and features:
-            yield File(FEATURES, to_csv(pd.concat(features)), private=True)
-        yield File(SCORES, to_csv(self.table()), private=True)
-        best = result.get("assessment", {}).get("strongest") or next(iter(self.guesses))
-        scores, rows = self.guesses[best].values, self.examples[best]
-        band = roc_band(*(scores[rows][self.is_member[rows] == side] for side in (True, False)))
-        report = render_page(
-            "membership.html",
-            result=result,
-            title=wording.title(result),
-            notes=wording.notes(result),
-            roc=charts.roc_chart(curves, best, band, result["config"]["policy"]),
-            histograms=histograms,
-            calibrated=calibrated,
-        )
-        yield File(REPORT, report)
-        yield File(SHAREABLE_REPORT, report)
-        records = render_page(
-            "records.html",
-            result=result,
-            title=wording.title(result),
-            attack=best,
-            exposed=self._most_exposed(scores, result["config"]["report"]["records"]),
-            pools=self.pools,
-        )
-        yield File(RECORDS_PAGE, records, private=True)
+    @cached_property
+    def curves(self) -> dict[str, Roc]:
+        """Each attack's ROC, for drawing."""
+        return {name: Roc.of(*self.scored(name)).thinned() for name in self.scores}
 
-    def _most_exposed(self, scores: np.ndarray, count: int) -> list[dict[str, Any]]:
+    def most_exposed(self, attack: str, count: int) -> list[dict[str, Any]]:
         """The members with the highest scores, and how many non-members score as high."""
-        scored = ~np.isnan(scores)
-        members = np.flatnonzero(scored & self.is_member)
-        others = np.sort(scores[scored & ~self.is_member])
+        values = self.scores[attack].values
+        members = np.flatnonzero(~np.isnan(values) & self.is_member)
+        others = np.sort(values[~np.isnan(values) & ~self.is_member])
         return [
             {
                 "id": self.ids[row],
-                "score": scores[row],
-                "rivals": len(others) - np.searchsorted(others, scores[row]),
+                "score": values[row],
+                "rivals": len(others) - np.searchsorted(others, values[row]),
             }
-            for row in members[np.argsort(-scores[members], kind="stable")[:count]]
+            for row in members[np.argsort(-values[members], kind="stable")[:count]]
         ]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MembershipResult(AuditResult):
+    """Which records the attacks picked out and, under a policy, what that means."""
+
+    title = "Membership audit"
+    table_metrics = ("auc", "tpr_at_fpr_0.01", "tpr_at_fpr_0.001", "accuracy")
+    summary_metrics = MEMBERSHIP_METRICS
+
+    attacks: Mapping[str, AttackMetrics]
+    assessment: Annotated[Assessment | None, IF_SET]
+    records: Annotated[ScoredRecords, NOT_STORED]
+    small_groups: Annotated[Sequence[Group], NOT_STORED]
+    listed_records: Annotated[int, NOT_STORED]
+
+    @property
+    def headline_attack(self) -> str:
+        """The attack whose band is drawn, and whose most exposed records are listed."""
+        return self.assessment.strongest if self.assessment else next(iter(self.attacks))
+
+    def headline(self) -> str:
+        split = self.data.split
+        counts = f"{split.members:,} members, {split.non_members:,} non-members."
+        return f"{counts} {self.target.utility_in_words()}"
+
+    def conclusion(self) -> list[str]:
+        if self.assessment is None:
+            return []
+        reasons = self.assessment.reasons or ["A pass covers these attacks only."]
+        verdict = f"Verdict: {self.verdict}. {self.assessment.achievement()}"
+        return [verdict, *(f"  {reason}" for reason in reasons)]
+
+    def table_rows(self) -> Iterator[tuple[str, Any]]:
+        for name, metrics in self.attacks.items():
+            yield name, metrics
+            for control, ranking in (metrics.overall.controls or {}).items():
+                yield f"  {control} control", ranking
+
+    def notes(self) -> Iterator[str]:
+        if self.assessment and self.assessment.withheld:
+            yield "These figures are not the model's leakage: the two samples differ without it."
+        rankings = [metrics.overall.ranking for metrics in self.attacks.values()]
+        points = [point for ranking in rankings for point in ranking.points.values()]
+        if any(point.tpr and not point.reliable for point in points):
+            yield "* Unreliable: that FPR allows fewer than 10 false positives here."
+        if any(point.tpr is None for point in points):
+            yield "A TPR of n/a means too few non-members to measure so low an FPR."
+        if count := self.data.split.duplicates_across_split:
+            yield (
+                f"{count:,} candidates have an exact duplicate across the member split, and are "
+                "not scored."
+            )
+        for name, metrics in self.attacks.items():
+            yield from (f"{name}: {note}" for note in metrics.notes)
+        yield from super().notes()
+
+    def scores(self) -> pd.DataFrame:
+        records = self.records
+        columns = {"id": records.ids, "is_member": records.is_member.astype(int)}
+        columns |= {name: scores.values for name, scores in records.scores.items()}
+        for name, scores in records.scores.items():
+            if scores.uncertainty is not None:
+                is_unscored = np.isnan(scores.values)
+                columns[f"{name}_uncertainty"] = np.where(is_unscored, np.nan, scores.uncertainty)
+        return pd.DataFrame(columns).iloc[records.data_order].reset_index(drop=True)
+
+    def report(self, job: Any) -> str:
+        records = self.records
+        values, is_member = records.scored(self.headline_attack)
+        band = roc_band(values[is_member], values[~is_member])
+        policy = self.assessment.policy if self.assessment else None
+        return render_page(
+            "membership.html",
+            job=job,
+            result=self,
+            title=job.title,
+            roc=plots.roc_plot(records.curves, self.headline_attack, band, policy),
+            histograms=[
+                plots.score_histogram(name, *records.scored(name)) for name in self.attacks
+            ],
+            attack_plots={name: list(self._plots_of(name)) for name in self.attacks},
+        )
+
+    def more_files(self, job: Any, report: str) -> Iterator[File]:
+        records = self.records
+        yield File(SHAREABLE_REPORT, report)
+        for name, roc in records.curves.items():
+            yield File(f"{STAGES}/attacks/{name}/roc.csv", to_csv(pd.DataFrame(asdict(roc))))
+        if job.config["keep_features"] and (tables := list(self._feature_tables())):
+            yield File(FEATURES, to_csv(pd.concat(tables)), private=True)
+        exposed = records.most_exposed(self.headline_attack, self.listed_records)
+        page = render_page("records.html", result=self, title=job.title, exposed=exposed)
+        yield File(RECORDS_PAGE, page, private=True)
+
+    def _plots_of(self, attack: str) -> Iterator[Any]:
+        scores = self.records.scores[attack]
+        if scores.probabilities is not None:
+            yield plots.reliability_plot(*self.records.scored(attack, "probabilities"))
+        if scores.section and scores.section.plots_features:
+            yield from plots.projection_plots(*self.records.scored(attack, "features"))
+
+    def _feature_tables(self) -> Iterator[pd.DataFrame]:
+        for name, scores in self.records.scores.items():
+            if scores.features is not None:
+                features, is_member = self.records.scored(name, "features")
+                yield pd.DataFrame(features).assign(adversary=name, is_member=is_member.astype(int))

@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import astuple, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,14 +12,32 @@ from torchmetrics.functional import classification
 from leaklab.attacks.property.attack import PropertyAttack
 from leaklab.attacks.property.view import PropertyView
 from leaklab.data.splits.worlds import Pool
+from leaklab.data.tasks import Signals
 from leaklab.errors import SettingError
 from leaklab.hashing import derive_seed, stream
 from leaklab.models.recipe import Recipe
-from leaklab.models.signals import Signals
 from leaklab.models.store.cached_store import CachedStore
-from leaklab.models.store.request import Request
+from leaklab.models.store.request import ModelStore, Request
 
 _TEST_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class RowCounts:
+    """The poison and the queries that an attack used, and the most rows that any model repeats."""
+
+    poison_rate: float
+    poison_rows: float
+    repeated_poison_rows: float
+    queries: float
+    repeated_target_rows: float
+    repeated_shadow_rows: float
+
+    @classmethod
+    def mean(cls, counts: Sequence["RowCounts"]) -> Self:
+        """Their mean over trials, with whole numbers as integers."""
+        means = np.mean([astuple(one) for one in counts], axis=0).tolist()
+        return cls(*(int(mean) if mean.is_integer() else mean for mean in means))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +55,7 @@ class Round:
     truths: np.ndarray
     guesses: np.ndarray
     utility: Mapping[str, np.ndarray]
-    counts: Mapping[str, float]
+    counts: RowCounts
     chosen: Mapping[str, Any]
     observed: Mapping[int, np.ndarray]
     predicted: Mapping[int, np.ndarray]
@@ -47,14 +65,25 @@ class Round:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """
+    One draw of the parties' rows, against which each attack plays a round.
+
+    Attributes:
+        owner: The rows that the targets are drawn from.
+        shown: The store, behind the targets' output defenses.
+        targets: Per world.
+    """
+
     view: PropertyView
     owner: Pool
     recipe: Recipe
     store: CachedStore
+    shown: ModelStore
     targets: int
     seed: int
 
     def play(self, attack: PropertyAttack, shares: Sequence[float]) -> Round:
+        """Poison, train targets at each of the `shares`, and let the attack guess."""
         view, records, start = self.view, self.view.records, time.perf_counter()
         campaign = attack.campaign(view)
         poison, queries = campaign.poison, campaign.queries
@@ -76,32 +105,31 @@ class Trial:
         )
         self.store.run([asked, overall, subgroup, *campaign.shadows])
 
-        guesser, answers = attack.guesser(view, campaign), self.store.signals(asked)
+        guesser, answers = attack.guesser(view, campaign), self.shown.signals(asked)
         guesses = np.array([guesser.guess(answers.model(i)) for i in range(len(plans))])
         positive = int(np.bincount(records.labels).argmin())
         signals = campaign.group.signals(answers)[:, np.isin(queries, campaign.group.rows)]
         showing = guesser.predicted and np.isfinite(answers.logits).all()
         trainings = self.store.trainings([asked]).values()
+        shadow_plans = [plan for request in campaign.shadows for plan in request.plans]
         return Round(
             guesses_world=attack.guesses_world,
             truths=worlds if attack.guesses_world else np.asarray(shares)[worlds],
             guesses=guesses,
             utility={
                 "train_accuracy": np.array([training.train_accuracy for training in trainings]),
-                "test_accuracy": self.store.signals(overall).correct.mean(axis=1),
-                "f1": _f1(self.store.signals(overall), positive),
-                "subgroup_f1": _f1(self.store.signals(subgroup), positive),
+                "test_accuracy": self.shown.signals(overall).correct.mean(axis=1),
+                "f1": _f1(self.shown.signals(overall), positive),
+                "subgroup_f1": _f1(self.shown.signals(subgroup), positive),
             },
-            counts={
-                "poison_rate": len(poison.rows) / view.size,
-                "poison_rows": len(poison.rows),
-                "repeated_poison_rows": _repeats(poison.rows),
-                "queries": len(queries),
-                "repeated_target_rows": max(map(_repeats, (p.rows for p in plans))),
-                "repeated_shadow_rows": max(
-                    (_repeats(p.rows) for r in campaign.shadows for p in r.plans), default=0
-                ),
-            },
+            counts=RowCounts(
+                poison_rate=len(poison.rows) / view.size,
+                poison_rows=len(poison.rows),
+                repeated_poison_rows=_repeats(poison.rows),
+                queries=len(queries),
+                repeated_target_rows=max(_repeats(plan.rows) for plan in plans),
+                repeated_shadow_rows=max((_repeats(plan.rows) for plan in shadow_plans), default=0),
+            ),
             chosen={
                 "subgroup": campaign.group.name,
                 "poison_label": records.classes[poison.label],
@@ -121,7 +149,7 @@ def _repeats(rows: np.ndarray) -> int:
 
 def _f1(answers: Signals, positive: int) -> np.ndarray:
     """Per model, for the rarer class."""
-    calls = torch.from_numpy((answers.predictions == positive) * 1)
-    truth = torch.from_numpy((answers.labels == positive) * 1).expand_as(calls)
+    calls = torch.from_numpy(answers.predictions == positive).long()
+    truth = torch.from_numpy(answers.labels == positive).long().expand_as(calls)
     scores = classification.binary_f1_score(calls, truth, multidim_average="samplewise")
     return scores.reshape(-1).numpy()

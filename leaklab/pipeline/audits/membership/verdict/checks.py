@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leaklab.pipeline.audits.membership.verdict.policy import Policy
-from leaklab.pipeline.stats.metrics import Figures
+from leaklab.pipeline.stats.estimate import Estimate
 
 _BLIND_AUC = 0.55
 _MEMORISER_AUC = 0.7
@@ -26,16 +26,24 @@ class Check:
     cure: str
 
 
-def same_population(blind: Figures | None, policy: Policy) -> Check:
-    """`blind` holds the figures of a classifier with no model. None means a random split."""
+@dataclass(frozen=True)
+class BlindResult:
+    """How well a classifier with no model tells the members."""
+
+    auc: Estimate
+    tpr: Estimate | None
+
+
+def same_population(blind: BlindResult | None, policy: Policy) -> Check:
+    """Whether members and non-members come from one population. `blind` is None if by design."""
     fpr, tail = policy.fpr, (policy.fpr + policy.max_tpr) / 2
     passed, found = True, "The split was drawn at random."
     if blind:
-        overall = blind["auc"] >= _BLIND_AUC and blind["auc_low"] > 0.5
-        at_the_top = blind["tpr"] is not None and blind["tpr"] >= tail and blind["tpr_low"] > fpr
+        overall = blind.auc.value >= _BLIND_AUC and blind.auc.low > 0.5
+        at_the_top = blind.tpr is not None and blind.tpr.value >= tail and blind.tpr.low > fpr
         passed = not (overall or at_the_top)
-        found = f"A blind classifier reaches an AUC of {blind['auc']:.3f}"
-        found += "." if blind["tpr"] is None else f" and a TPR of {blind['tpr']:.3f}."
+        found = f"A blind classifier reaches an AUC of {blind.auc.value:.3f}"
+        found += "." if blind.tpr is None else f" and a TPR of {blind.tpr.value:.3f}."
     return Check(
         "Are members and non-members alike, without the model?",
         passed,

@@ -7,44 +7,51 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from leaklab.attacks.membership.attack import MembershipAttack
-from leaklab.attacks.membership.shadows import ShadowSettings
+from leaklab.attacks.membership.calibration import ShadowSettings
+from leaklab.attacks.membership.pool import RecordPool
+from leaklab.attacks.membership.shadow_models import ShadowModels
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.embedding import embed
 from leaklab.data.records import Records
+from leaklab.data.tasks import Signals
 from leaklab.models.architectures.scikit_learn import SklearnRecipe
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model
-from leaklab.models.signals import Signals
 from leaklab.models.store.request import Request
+from leaklab.models.target import Target
 from leaklab.models.training.workers import ignore_progress, one_thread
+from leaklab.pipeline.audits.membership.verdict.checks import BlindResult
 from leaklab.pipeline.stats import intervals
-from leaklab.pipeline.stats.metrics import Figures, figure, tpr_figure
+from leaklab.pipeline.stats.estimate import Estimate
+from leaklab.pipeline.stats.metrics import tpr_at_fpr
 
 _BLIND_ROWS, _MEMORISER_ROWS = 20_000, 2000
 
 
 @one_thread()
-def blind_figures(
-    view: AttackerView, is_member: np.ndarray, usable: np.ndarray, fpr: float
-) -> Figures:
+def blind_attack(
+    candidates: Records, is_member: np.ndarray, usable: np.ndarray, fpr: float
+) -> BlindResult:
     """Boosted trees, fitted on each half of the rows and tested on the other, with no model."""
     from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-    sides = [np.flatnonzero(usable & (is_member == side))[: _BLIND_ROWS // 2] for side in (1, 0)]
+    sides = [np.flatnonzero(usable & side)[: _BLIND_ROWS // 2] for side in (is_member, ~is_member)]
     if min(map(len, sides)) < 4:
-        return figure("auc", 0.5, (0, 1)) | figure("tpr", None, None)
+        return BlindResult(Estimate(0.5, 0, 1), None)
     rows = np.concatenate(sides)
-    features, truth = embed(view.candidates[rows]), is_member[rows]
-    scores, half = np.zeros(len(rows)), np.arange(len(rows)) % 2 == 0
-    for seen in (half, ~half):
-        used = ~np.isnan(features[seen]).all(axis=0)
-        model = HistGradientBoostingClassifier(
-            max_iter=30, max_leaf_nodes=15, max_bins=63, early_stopping=False, random_state=0
-        ).fit(features[seen][:, used], truth[seen])
-        scores[~seen] = model.decision_function(features[~seen][:, used])
+    features, truth, half = embed(candidates[rows]), is_member[rows], np.arange(len(rows)) % 2
+    is_known = ~np.isnan(features)
+    features = features[:, is_known[::2].any(axis=0) & is_known[1::2].any(axis=0)]
+    trees = HistGradientBoostingClassifier(
+        max_iter=30, max_leaf_nodes=15, max_bins=63, early_stopping=False, random_state=0
+    )
+    scores = cross_val_predict(
+        trees, features, truth, cv=PredefinedSplit(half), method="decision_function"
+    )
     members, others = np.sort(scores[truth]), np.sort(scores[~truth])
-    auc = figure("auc", roc_auc_score(truth, scores), intervals.auc(members, others))
-    return auc | tpr_figure("tpr", members, others, fpr)
+    auc = Estimate.within(roc_auc_score(truth, scores), intervals.auc(members, others))
+    return BlindResult(auc, tpr_at_fpr(members, others, fpr))
 
 
 class _Memoriser(SklearnRecipe):
@@ -68,8 +75,8 @@ class _UncachedStore:
 
     def signals(self, request: Request) -> Signals:
         if (key := "".join(plan.digest for plan in request.plans)) not in self.fitted:
-            logits = [model.logits(request.queries.inputs) for model in self.models(request)]
-            self.fitted[key] = Signals(np.stack(logits), request.queries.labels)
+            outputs = [model.query(request.queries).outputs for model in self.models(request)]
+            self.fitted[key] = request.queries.signals(np.stack(outputs))
         return self.fitted[key]
 
 
@@ -77,18 +84,17 @@ def memoriser_auc(view: AttackerView, attacks: Iterable[MembershipAttack]) -> fl
     """
     The attacks' best AUC against fully grown trees on some of these rows.
 
-    Half of the labels are redrawn, so that even easy data has something to memorise.
+    Half of the labels are redrawn, so that even easy data has something to memorise. Where the
+    labels are not classes, all are.
     """
     sample, rng = view.candidates[:_MEMORISER_ROWS], view.generator("memoriser")
-    count, classes = len(sample), max(2, len(sample.classes) * (sample.kind == "classes"))
-    redrawn = (rng.random(count) < 0.5) | (sample.kind != "classes")
-    labels = np.where(redrawn, rng.integers(classes, size=count), sample.labels).astype(int)
+    count, classes = len(sample), max(2, len(sample.class_names))
+    is_redrawn = (rng.random(count) < 0.5) | (not sample.class_names)
+    labels = np.where(is_redrawn, rng.integers(classes, size=count), sample.class_numbers)
     records = Records(sample.ids, np.nan_to_num(embed(sample)[:, :-1]), labels, ("",) * classes)
     is_member, store, recipe = rng.permutation(count) < count // 2, _UncachedStore(), _Memoriser()
-    (target,) = store.models(
-        Request(recipe, records, [Plan(np.flatnonzero(is_member), 0)], records)
-    )
-    game = AttackerView(
-        target, records, count, count // 2, recipe, store, ShadowSettings(count=4), view.seed
-    )
-    return float(max(roc_auc_score(is_member, a.score(game).values) for a in attacks))
+    (model,) = store.models(Request(recipe, records, [Plan(np.flatnonzero(is_member), 0)], records))
+    pool = RecordPool(records, candidate_count=count, training_size=count // 2)
+    shadows = ShadowModels(pool, recipe, store, ShadowSettings(count=4), view.shadows.seed)
+    control = AttackerView(Target(recipe.offers, model.query, lambda: model), shadows)
+    return float(max(roc_auc_score(is_member, attack.score(control).values) for attack in attacks))

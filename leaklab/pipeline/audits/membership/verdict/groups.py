@@ -26,7 +26,7 @@ class ReportSettings(Settings):
     def groupings(self, candidates: Records) -> dict[str, pd.Series]:
         """A column of many numbers is cut into fifths, named by rank so that no value shows."""
         found = {}
-        if candidates.kind == "classes":
+        if candidates.class_names:
             found["class"] = pd.Series(
                 pd.Categorical(np.array(candidates.classes)[candidates.labels])
             )

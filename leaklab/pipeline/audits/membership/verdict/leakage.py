@@ -1,12 +1,13 @@
 """How much the attacks' scores give away, held against the policy. No model is needed here."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from leaklab.hashing import stream
+from leaklab.pipeline.audits.membership.verdict.assessment import GroupRisk
 from leaklab.pipeline.audits.membership.verdict.crossing import Crossing, find_crossing
 from leaklab.pipeline.audits.membership.verdict.groups import MIN_GROUP, Group
 from leaklab.pipeline.audits.membership.verdict.policy import Policy
@@ -14,7 +15,8 @@ from leaklab.pipeline.audits.membership.verdict.rehearsals import Rehearsal
 from leaklab.pipeline.reporting.wording import percent
 from leaklab.pipeline.stats import intervals
 from leaklab.pipeline.stats.bounds import ALPHA
-from leaklab.pipeline.stats.metrics import Figures, figure, tpr_figure
+from leaklab.pipeline.stats.estimate import Estimate
+from leaklab.pipeline.stats.metrics import tpr_at_fpr
 
 _FIT_LESS = "Make the model fit less closely: a stronger penalty, larger leaves or fewer rounds."
 _LISTED = 3
@@ -51,38 +53,43 @@ class Leakage:
         return np.sort(ranks[scored & is_member]), np.sort(ranks[scored & ~is_member])
 
     @cached_property
-    def bounds(self) -> dict[str, Figures]:
-        """Each attack's TPR. Its lower bound can fail a model, and its upper bound pass it."""
-        bounds = {}
+    def bounds(self) -> dict[str, Estimate]:
+        """
+        The TPR of each attack that scored enough non-members.
+
+        Its lower bound can fail a model, and its upper bound pass it.
+        """
+        bounds, fpr = {}, self.policy.fpr
         for name in self.scores:
-            sides, fpr = self.sides(name), self.policy.fpr
-            corrected = tpr_figure("tpr", *sides, fpr, ALPHA / 2 / len(self.scores))
-            bounds[name] = tpr_figure("tpr", *sides, fpr) | {"tpr_low": corrected["tpr_low"]}
+            plain = tpr_at_fpr(*self.sides(name), fpr)
+            corrected = tpr_at_fpr(*self.sides(name), fpr, ALPHA / 2 / len(self.scores))
+            if plain and corrected:
+                bounds[name] = replace(plain, low=corrected.low)
         return bounds
 
     @cached_property
-    def on_shadows(self) -> dict[str, Figures]:
+    def on_shadows(self) -> dict[str, Estimate]:
         """Each attack's TPR, pooled over the shadows."""
-        usable, fpr = np.flatnonzero(self.usable), self.policy.fpr
-        scored = {name: own.of_records(usable) for name, own in self.rehearsals.items()}
-        return {
-            name: figure("tpr", own.tpr(fpr), own.interval(fpr)) for name, own in scored.items()
-        }
+        usable, fpr, estimates = np.flatnonzero(self.usable), self.policy.fpr, {}
+        for name, rehearsal in self.rehearsals.items():
+            scored = rehearsal.of_records(usable)
+            estimates[name] = Estimate.within(scored.tpr(fpr), scored.interval(fpr))
+        return estimates
 
     @cached_property
-    def headline(self) -> tuple[str, Figures]:
+    def headline(self) -> tuple[str, Estimate | None]:
         """
         The attack that is strongest on the shadows, and its TPR on the target.
 
         If another is clearly stronger on the target, or no shadow played it, the best on the
         target is taken, with the bound that allows for that choice.
         """
-        on_target = max(self.bounds, key=self._strength_on_target)
-        if self.on_shadows:
-            name = max(self.on_shadows, key=lambda name: self.on_shadows[name]["tpr"])
-            if (self.bounds[on_target]["tpr_low"] or 0) <= (self.bounds[name]["tpr"] or 0):
-                return name, tpr_figure("tpr", *self.sides(name), self.policy.fpr)
-        return on_target, self.bounds[on_target]
+        on_target, name = max(self.scores, key=self._strength_on_target), self._strongest_on_shadows
+        if name is not None:
+            tpr = tpr_at_fpr(*self.sides(name), self.policy.fpr)
+            if self._strength_on_target(on_target)[0] <= (tpr.value if tpr else 0):
+                return name, tpr
+        return on_target, self.bounds.get(on_target)
 
     @cached_property
     def failures(self) -> list[str]:
@@ -95,7 +102,7 @@ class Leakage:
         if trust_shadows:
             found += self._leaks_on_shadows()
         limit = self.policy.max_tpr
-        unsure = [n for n, own in self.bounds.items() if (own["tpr_high"] or 0) >= limit]
+        unsure = [name for name, tpr in self.bounds.items() if (tpr.high or 1) >= limit]
         if unsure and not found and not self.has_few_non_members:
             found.append(
                 f"The interval of {', '.join(unsure)} includes the limit of {percent(limit)}. "
@@ -105,22 +112,31 @@ class Leakage:
 
     @cached_property
     def has_few_non_members(self) -> bool:
+        """Whether they are too few to judge at the policy's own FPR."""
         return bool((self.usable & ~self.is_member).sum() < self.policy.non_members_needed)
 
-    def risk_tables(self) -> dict[str, list[Figures]]:
+    def risk_tables(self) -> dict[str, list[GroupRisk]]:
         """By grouping, what the headline attack finds in each group, the most exposed first."""
-        name, tables = self.headline[0], dict[str, list[Figures]]()
+        name, tables = self.headline[0], dict[str, list[GroupRisk]]()
         for group in self.groups:
             members, non_members = self.sides(name, group.rows)
-            row: Figures = {"group": group.name, "members": len(members)}
-            row |= {"non_members": len(non_members), "shadows_tpr": self._pooled_tpr(name, group)}
-            row |= tpr_figure("tpr", members, non_members, self.policy.fpr)
-            if group.pooled:
-                row |= {"pooled_groups": len(group.pooled), "pooled": group.shareable_pooled}
-            tables.setdefault(group.title, []).append(row)
+            risk = GroupRisk(
+                group=group.name,
+                members=len(members),
+                non_members=len(non_members),
+                shadows_tpr=self._pooled_tpr(name, group),
+                tpr=tpr_at_fpr(members, non_members, self.policy.fpr),
+                pooled_groups=len(group.pooled) or None,
+                pooled=group.shareable_pooled if group.pooled else None,
+            )
+            tables.setdefault(group.title, []).append(risk)
         for rows in tables.values():
-            rows.sort(key=lambda row: -(row["shadows_tpr"] or row["tpr"] or 0))
+            rows.sort(key=lambda row: -(row.shadows_tpr or (row.tpr.value if row.tpr else 0)))
         return tables
+
+    @property
+    def _strongest_on_shadows(self) -> str | None:
+        return max(self.on_shadows, key=lambda name: self.on_shadows[name].value, default=None)
 
     @cached_property
     def _ranks(self) -> dict[str, np.ndarray]:
@@ -134,12 +150,13 @@ class Leakage:
         return ranks
 
     def _strength_on_target(self, name: str) -> tuple[float, float]:
-        return self.bounds[name]["tpr_low"] or 0, intervals.auc(*self.sides(name))[0]
+        tpr = self.bounds.get(name)
+        return tpr.low if tpr else 0, intervals.auc(*self.sides(name))[0]
 
     def _overall_failure(self) -> Iterator[str]:
         policy = self.policy
         if not self.has_few_non_members:
-            over = [n for n, own in self.bounds.items() if (own["tpr_low"] or 0) > policy.max_tpr]
+            over = [name for name, tpr in self.bounds.items() if tpr.low > policy.max_tpr]
             if over:
                 limit = percent(policy.max_tpr)
                 yield f"The lower bound of {', '.join(over)} is over the limit of {limit}."
@@ -151,7 +168,10 @@ class Leakage:
 
     def _group_failures(self) -> Iterator[str]:
         alpha = ALPHA / 2 / max(1, len(self.groups))
-        crossed = [(own, self._clearest_crossing(own.rows, alpha, True)) for own in self.groups]
+        crossed = [
+            (group, self._clearest_crossing(group.rows, alpha, of_group=True))
+            for group in self.groups
+        ]
         failing = [(group, found) for group, found in crossed if found]
         failing.sort(key=lambda pair: pair[1][1].chance)
         for group, found in failing[:_LISTED]:
@@ -182,13 +202,13 @@ class Leakage:
 
     def _leaks_on_shadows(self) -> list[str]:
         policy, found = self.policy, []
-        name = max(self.on_shadows, key=lambda name: self.on_shadows[name]["tpr"], default=None)
-        if name and (tpr := self.on_shadows[name]["tpr"]) > policy.max_tpr:
+        name = self._strongest_on_shadows
+        if name and (tpr := self.on_shadows[name].value) > policy.max_tpr:
             found.append(
                 f"On models retrained by the same recipe, {name} finds {percent(tpr)} of the "
                 f"members, over the limit of {percent(policy.max_tpr)}. {_FIT_LESS}"
             )
-        leaks = sorted(filter(None, map(self._group_leak, self.groups)), key=lambda own: -own[0])
+        leaks = sorted(filter(None, map(self._group_leak, self.groups)), key=lambda leak: -leak[0])
         return found + [
             f"On models retrained by the same recipe, {name} finds {percent(tpr)} of the members "
             f"in {group}, over the limit for groups of {percent(policy.group_limit)}. {_FIT_LESS}"

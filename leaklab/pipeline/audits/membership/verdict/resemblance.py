@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from leaklab.attacks.membership.shadows import Calibration
-from leaklab.models.signals import Signals
+from leaklab.attacks.membership.calibration import Calibration
+from leaklab.data.tasks import Signals
 from leaklab.pipeline.audits.membership.verdict.checks import Check
 
 _TAIL = 0.0005
@@ -50,9 +50,10 @@ def resemblance(target: Signals, is_member: np.ndarray, shadows: Calibration | N
     """The target's loss on each side against a 99.9% prediction interval from the shadows'."""
     passed, found, cure = None, _NOT_RUN, "Use more shadows."
     if shadows is not None:
-        own, known = _losses(target), _losses(shadows.signals)[:, shadows.candidates]
+        targets, shadows_losses = _losses(target), _losses(shadows.signals)[:, shadows.candidates]
         train, test = (
-            _side(own, is_member == side, known, shadows, side) for side in (True, False)
+            _side(targets, is_member == side, shadows_losses, shadows, side)
+            for side in (True, False)
         )
         passed = bool(train.holds(train.target) and test.holds(test.target))
         losses = np.exp([train.target, train.centre, test.target, test.centre]) - _SMALLEST_MEAN
@@ -89,14 +90,18 @@ def _losses(signals: Signals) -> np.ndarray:
 
 
 def _side(
-    own: np.ndarray, rows: np.ndarray, known: np.ndarray, shadows: Calibration, is_in: bool
+    targets: np.ndarray,
+    rows: np.ndarray,
+    shadows_losses: np.ndarray,
+    shadows: Calibration,
+    is_in: bool,
 ) -> _Side:
-    means = np.log(known.mean(axis=1, where=shadows.is_in == is_in) + _SMALLEST_MEAN)
+    means = np.log(shadows_losses.mean(axis=1, where=shadows.is_in == is_in) + _SMALLEST_MEAN)
     # The shadows of a block divide the same rows among them, so each block costs one degree.
     freedom = max(1, len(means) - max(1, len(means) // shadows.block))
     spread = means.std(ddof=1) * np.sqrt(1 + 1 / len(means))
     reach = special.stdtrit(freedom, 1 - _TAIL) * spread
-    return _Side(np.log(own[rows].mean() + _SMALLEST_MEAN), means.mean(), reach)
+    return _Side(np.log(targets[rows].mean() + _SMALLEST_MEAN), means.mean(), reach)
 
 
 def _likely_cause(train: _Side, test: _Side) -> str:
@@ -132,21 +137,23 @@ def _differences(target: Anatomy, shadows: Sequence[Anatomy]) -> Iterator[tuple[
     """What differs and its cure. A search may choose other steps, so only shared ones count."""
     for path, facts in target.items():
         step = path.rpartition(":")[2]
-        for name, own in facts.items():
+        for name, targets in facts.items():
             theirs: list[Any] = [shadow.get(path, {}).get(name) for shadow in shadows]
             if None in theirs:
                 continue
             if name == "columns":
-                if all(columns == theirs[0] for columns in theirs[1:]) and own != theirs[0]:
-                    found = f"{len(own)} of the table's columns, and the shadows' {len(theirs[0])}"
+                if all(columns == theirs[0] for columns in theirs[1:]) and targets != theirs[0]:
+                    found = (
+                        f"{len(targets)} of the table's columns, and the shadows' {len(theirs[0])}"
+                    )
                     yield f"Its {step} got {found} or others.", _CURES["features"]
                 continue
             low, high = min(theirs), max(theirs)
             margin = max(high - low, _SLACK * high, 2)
-            if not low - margin <= own <= high + margin:
+            if not low - margin <= targets <= high + margin:
                 span = f"{low:,.0f}" if round(low) == round(high) else f"{low:,.0f} to {high:,.0f}"
                 what = "a weight of {:,.0f}" if name == "weight" else f"{{:,.0f}} {name}"
                 yield (
-                    f"Its {step} records {what.format(own)}, and the shadows' {span}.",
+                    f"Its {step} records {what.format(targets)}, and the shadows' {span}.",
                     _CURES[name],
                 )

@@ -2,20 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from leaklab.pipeline.audits.membership.verdict.checks import Check
+from leaklab.pipeline.audits.membership.verdict.checks import BlindResult, Check
 from leaklab.pipeline.audits.membership.verdict.leakage import Leakage
+from leaklab.pipeline.audits.result import Verdict
 from leaklab.pipeline.stats import intervals
-from leaklab.pipeline.stats.metrics import Figures
 
-Verdict = Literal["pass", "fail", "inconclusive"]
 _AUC_MARGIN = 0.1
 
 
 @dataclass(frozen=True)
 class Decision:
-    """`reasons` says why it is not a pass and, if inconclusive, what would settle it."""
+    """A verdict. `reasons` says why it is not a pass and, if inconclusive, what would settle it."""
 
     verdict: Verdict
     reasons: Sequence[str]
@@ -23,13 +21,13 @@ class Decision:
 
 def decide_verdict(
     leakage: Leakage,
-    blind: Figures | None,
+    blind: BlindResult | None,
     checks: Mapping[str, Check],
     limits: Sequence[str],
     own_recipe: bool = True,
 ) -> Decision:
     """
-    The first rule that applies decides.
+    The verdict, by the first rule that applies.
 
     Args:
         blind: The figures of a classifier that has no model, if one was fitted.
@@ -43,10 +41,10 @@ def decide_verdict(
     if leakage.failures:
         return Decision("fail", leakage.failures)
     failed = [check for check in checks.values() if check.passed is False]
-    reasons = [*limits, *(f"{own.question} No. {own.found} {own.cure}" for own in failed)]
+    reasons = [*limits, *(f"{check.question} No. {check.found} {check.cure}" for check in failed)]
     reasons += leakage.doubts(trust_shadows=own_recipe)
     if not reasons and (
-        unmeasured := [n for n, own in leakage.bounds.items() if not own["tpr_high"]]
+        unmeasured := [name for name in leakage.scores if name not in leakage.bounds]
     ):
         reasons.append(
             f"{', '.join(unmeasured)} scored too few non-members to be judged. Leave it out of "
@@ -55,12 +53,12 @@ def decide_verdict(
     return Decision("inconclusive" if reasons else "pass", reasons)
 
 
-def _is_far_beyond(leakage: Leakage, blind: Figures) -> bool:
+def _is_far_beyond(leakage: Leakage, blind: BlindResult) -> bool:
     """By 0.1 in AUC and, where it can be measured, by the policy's whole allowance in TPR."""
     best_auc = max(intervals.auc(*leakage.sides(name))[0] for name in leakage.scores)
-    if best_auc <= blind["auc_high"] + _AUC_MARGIN:
+    if best_auc <= (blind.auc.high or 1) + _AUC_MARGIN:
         return False
-    if blind["tpr"] is None or leakage.has_few_non_members:
+    if blind.tpr is None or leakage.has_few_non_members:
         return True
-    best_tpr = max(own["tpr_low"] or 0 for own in leakage.bounds.values())
-    return best_tpr - blind["tpr_high"] > leakage.policy.max_tpr - leakage.policy.fpr
+    best_tpr = max((tpr.low for tpr in leakage.bounds.values()), default=0)
+    return best_tpr - (blind.tpr.high or 1) > leakage.policy.max_tpr - leakage.policy.fpr

@@ -152,9 +152,7 @@ def explain(error: Exception, arguments: Sequence[str]) -> str:
         options = sorted({*packaged, *(error.options or [] if "/" not in option else [])})
         return f"There is no {group}={option}. {suggest(option, options)}"
     if unknown := re.search(r"Could not override '([^']+)'", text):
-        key = unknown[1]
-        if known := [name for name in _known_keys(arguments) if name != key]:
-            return f"There is no setting '{key}' in this configuration. {_cure(key, known)}"
+        return no_such_setting(unknown[1], arguments)
     if ambiguous := re.match(r"Ambiguous value for argument '(.*)'", text):
         given = next((own for own in arguments if own == ambiguous[1]), ambiguous[1])
         return (
@@ -162,6 +160,12 @@ def explain(error: Exception, arguments: Sequence[str]) -> str:
             "write a list as 'key=[a,b]'."
         )
     return text.split("\n\n")[0].strip()
+
+
+def no_such_setting(key: str, arguments: Sequence[str]) -> str:
+    """The message for a key that the config, as the arguments choose its groups, does not have."""
+    keys = [name for name in _known_keys(arguments) if name != key]
+    return f"There is no setting '{key}' in this configuration. {_cure(key, keys)}"
 
 
 def _cure(key: str, known: list[str]) -> str:

@@ -1,14 +1,15 @@
 """Calibrating shadows: which candidates each one trains on, and statistics over them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from leaklab.data.tasks import Signals
 from leaklab.errors import SettingError, UnmetNeedError
 from leaklab.hashing import stream
-from leaklab.models.signals import Signals
 from leaklab.settings import Settings
 
 DEFAULT_COUNT = 16
@@ -37,7 +38,7 @@ class ShadowSettings(Settings):
 
 def block_size(candidates: int, members: int) -> int:
     """⌈1 / min(s, 1 − s)⌉ for a member share s."""
-    return -(-candidates // min(members, candidates - members))
+    return math.ceil(candidates / min(members, candidates - members))
 
 
 def shadow_masks(candidates: int, members: int, count: int, seed: int) -> np.ndarray:
@@ -99,22 +100,7 @@ class Calibration:
         return slice(self.block, None) if len(self.is_in) >= 2 * self.block else None
 
 
-def masked_mean(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    return np.where(mask, values, 0).sum(axis=0) / mask.sum(axis=0)
-
-
 def masked_median(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     ranked = np.sort(np.where(mask, values, np.inf), axis=0)
     count, records = mask.sum(axis=0), np.arange(values.shape[1])
     return (ranked[(count - 1) // 2, records] + ranked[count // 2, records]) / 2
-
-
-def finite(margins: np.ndarray) -> np.ndarray:
-    """
-    Put exact zeros and ones just beyond the most extreme other answer.
-
-    A forest's answers move in steps of one tree. A fixed floor would turn the last step into a
-    leap that swamps the Gaussians.
-    """
-    edge = np.abs(margins[np.isfinite(margins)]).max(initial=0) + np.log(2)
-    return np.clip(margins, -edge, edge)

@@ -1,0 +1,45 @@
+"""The records of a membership audit, as the attacker knows them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from leaklab.data.records import Records
+
+MAX_POPULATION = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class RecordPool:
+    """
+    The candidates, some of which are members, and auxiliary records that are known not to be.
+
+    Attributes:
+        records: The shuffled candidates, then the auxiliary records.
+        training_size: How many of the candidates the target trained on, but not which.
+        population: The most auxiliary records that the target is asked about.
+    """
+
+    records: Records
+    candidate_count: int
+    training_size: int
+    population: int = MAX_POPULATION
+
+    @cached_property
+    def candidates(self) -> Records:
+        """The records to be scored."""
+        return self.records[: self.candidate_count]
+
+    @cached_property
+    def auxiliary(self) -> Records:
+        """The attacker's own records."""
+        return self.records[self.candidate_count :]
+
+    @cached_property
+    def queries(self) -> Records:
+        """What all attacks ask about: the candidates and, where queries are cheap, a population."""
+        return self.records[: self.candidate_count + self.population]
+
+    @property
+    def non_member_count(self) -> int:
+        """How many of the candidates the target did not train on."""
+        return self.candidate_count - self.training_size

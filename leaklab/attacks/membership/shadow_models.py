@@ -1,0 +1,98 @@
+"""The attacker's own models, which are trained like the target on records of its choice."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from leaklab.access import Access
+from leaklab.attacks.membership.calibration import (
+    Calibration,
+    ShadowSettings,
+    block_size,
+    shadow_masks,
+)
+from leaklab.attacks.membership.pool import RecordPool
+from leaklab.errors import UnmetNeedError
+from leaklab.hashing import derive_seed, stream
+from leaklab.models.plan import Plan
+from leaklab.models.recipe import Recipe
+from leaklab.models.store.request import ModelStore, Request
+
+_LEAST_NON_MEMBERS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class ShadowModels:
+    """
+    Plans shadows, and fetches their answers from the store.
+
+    Attributes:
+        recipe: How they are trained, with any defenses that the attacker knows of.
+        offers: What they show, behind any such defenses of the output. None is all that the
+            recipe offers.
+        defend: Adds to another recipe those of these defenses that it can take.
+    """
+
+    pool: RecordPool
+    recipe: Recipe
+    store: ModelStore
+    settings: ShadowSettings
+    seed: int
+    offers: Access | None = None
+    defend: Callable[[Recipe], Recipe] = lambda recipe: recipe
+
+    @property
+    def show_weights(self) -> bool:
+        """Whether they are networks that the attacker can look into."""
+        return Access.WEIGHTS in (self.recipe.offers if self.offers is None else self.offers)
+
+    @property
+    def block(self) -> int:
+        """How many calibrating shadows it takes for every candidate to be in one and out of one."""
+        return block_size(self.pool.candidate_count, self.pool.training_size)
+
+    @property
+    def has_disjoint_data(self) -> bool:
+        """Whether there are auxiliary records enough for a shadow of the target's size."""
+        return len(self.pool.records) - self.pool.candidate_count >= self._disjoint_size
+
+    def calibration_request(self, count: int | None = None) -> Request:
+        """The first `count` of the shadows that train on random sets of candidates."""
+        plans = [
+            Plan(np.flatnonzero(mask), derive_seed(self.seed, "shadow") + index)
+            for index, mask in enumerate(self._masks(count))
+        ]
+        return Request(self.recipe, self.pool.records, plans, self.pool.queries)
+
+    def calibration(self, count: int | None = None) -> Calibration:
+        """Those shadows' answers, and which candidates each trained on."""
+        signals = self.store.signals(self.calibration_request(count))
+        return Calibration(signals, self._masks(count), self.block)
+
+    def disjoint_request(self, index: int = 0, recipe: Recipe | None = None) -> Request:
+        """
+        A shadow that trains on auxiliary records alone.
+
+        Its queries are its `training_size` members, then up to as many non-members.
+        """
+        pool, available = self.pool, len(self.pool.auxiliary)
+        if not self.has_disjoint_data:
+            raise UnmetNeedError(
+                f"it needs {self._disjoint_size:,} auxiliary records apart from the candidates, "
+                f"and there are {available:,}. Lower split.members and split.non_members, give "
+                "dataset.aux_path with dataset.member, or use adversary=lira."
+            )
+        order = stream(self.seed, "attacker", "disjoint", index).permutation(available)
+        rows = pool.candidate_count + order[: 2 * pool.training_size]
+        plan = Plan(rows[: pool.training_size], derive_seed(self.seed, "disjoint") + index)
+        recipe = self.defend(recipe) if recipe else self.recipe
+        return Request(recipe, pool.records, [plan], pool.records[rows])
+
+    @property
+    def _disjoint_size(self) -> int:
+        return self.pool.training_size + min(self.pool.training_size, _LEAST_NON_MEMBERS)
+
+    def _masks(self, count: int | None) -> np.ndarray:
+        count = count or self.settings.count_for(self.block)
+        return shadow_masks(self.pool.candidate_count, self.pool.training_size, count, self.seed)

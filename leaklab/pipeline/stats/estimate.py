@@ -1,0 +1,24 @@
+"""A measured value with its confidence interval."""
+
+from dataclasses import dataclass
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its 95% interval. `high` is None where no upper limit can be given."""
+
+    value: float
+    low: float
+    high: float | None
+
+    @classmethod
+    def within(cls, value: float, interval: tuple[float, float]) -> Self:
+        """The value with this interval, widened if need be to hold it."""
+        return cls(float(value), float(min(interval[0], value)), float(max(interval[1], value)))
+
+    def __str__(self) -> str:
+        span = (
+            f"{self.low:.3f} or more" if self.high is None else f"{self.low:.3f}, {self.high:.3f}"
+        )
+        return f"{self.value:.3f} [{span}]"
