@@ -7,7 +7,6 @@
 """
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,9 @@ import numpy as np
 from leaklab.attacks.membership.calibration import ShadowSettings
 from leaklab.attacks.membership.lira import Lira
 from leaklab.attacks.membership.meta.attack import Meta
+from leaklab.attacks.membership.pool import RecordPool
 from leaklab.attacks.membership.rmia import Rmia
+from leaklab.attacks.membership.shadow_models import ShadowModels
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.conf.schema import Options
 from leaklab.data.named.adult import Adult
@@ -32,7 +33,7 @@ from leaklab.models.store.cache import Cache
 from leaklab.models.store.cached_store import CachedStore, cached_target
 from leaklab.models.store.request import Request
 from leaklab.pipeline.stats.intervals import of_mean
-from leaklab.pipeline.stats.metrics import tpr_figure
+from leaklab.pipeline.stats.metrics import tpr_at_fpr
 
 USUAL = Mlp(epochs=30, batch_size=64)
 TABULAR = Mlp(activation="relu", epochs=100, batch_size=128, lr=0.01)
@@ -52,25 +53,27 @@ def compare(case: str, data_dir: Path, seed: int, targets: int) -> None:
     kind, count, recipe, most = CASES[case]
     whole = (kind() if kind is Digits else kind(path=data_dir)).load(data_dir).records
     records = whole[stream(seed, "rows").permutation(len(whole))[: count + 1000]]
-    lab = CachedStore(Cache(Options().cache_folder))
+    store = CachedStore(Cache(Options().cache_folder))
     truths = [stream(seed, "members", i).permutation(count) < count // 2 for i in range(targets)]
     first = derive_seed(seed, "target")
     requests = [
         Request(recipe, records, [Plan(np.flatnonzero(truth), first + index)], records)
         for index, truth in enumerate(truths)
     ]
-    victims = [cached_target(lab, request) for request in requests]
-    view = AttackerView(victims[0], records, count, count // 2, recipe, lab, ShadowSettings(), seed)
-    lab.run([view.calibration_request(most), *requests])
+    victims = [cached_target(store, request) for request in requests]
+    pool = RecordPool(records, candidate_count=count, training_size=count // 2)
+
+    def shadow_models(number: int) -> ShadowModels:
+        return ShadowModels(pool, recipe, store, ShadowSettings(count=number), seed)
+
+    store.run([shadow_models(most).calibration_request(), *requests])
 
     def tprs(attack: Lira | Rmia | Meta, shadows: int) -> np.ndarray:
         found = []
         for victim, truth in zip(victims, truths, strict=True):
-            scores = attack.score(
-                replace(view, target=victim, shadows=ShadowSettings(count=shadows), memo={})
-            )
+            scores = attack.score(AttackerView(victim, shadow_models(shadows)))
             sides = (np.sort(scores.values[truth == side]) for side in (True, False))
-            found.append(tpr_figure("tpr", *sides, 0.01)["tpr"])
+            found.append(tpr_at_fpr(*sides, 0.01).value)
         return np.array(found)
 
     rivals = {n: max(tprs(Lira(), n), tprs(Rmia(), n), key=np.mean) for n in {8, most}}

@@ -66,7 +66,7 @@ def isolated(tmp_path, monkeypatch, store):
 
 
 @pytest.fixture
-def lab(tmp_path):
+def model_store(tmp_path):
     return CachedStore(Cache(tmp_path / "cache"))
 
 
@@ -103,13 +103,19 @@ class Run:
 
 @pytest.fixture
 def leaklab(tmp_path, monkeypatch, capsys):
-    """Runs the command in this process. Each call has its own output folder unless it names one."""
+    """
+    Runs the command in this process. Each call has its own output folder unless it names one.
+
+    MLflow is left out unless the call is `tracked`, or has a `tracking` setting.
+    """
     folders = (tmp_path / f"job{number}" for number in range(1000))
 
-    def run(*arguments, folder=None):
+    def run(*arguments, folder=None, tracked=False):
         folder = folder or next(folders)
-        own = [f"output_dir={folder}", f"cache_dir={tmp_path / 'cache'}"]
-        monkeypatch.setattr(sys, "argv", ["leaklab", *arguments, *own])
+        places = [f"output_dir={folder}", f"cache_dir={tmp_path / 'cache'}"]
+        if not (tracked or any("tracking." in argument for argument in arguments)):
+            places.append("tracking.enabled=false")
+        monkeypatch.setattr(sys, "argv", ["leaklab", *arguments, *places])
         status = message = 0
         try:
             main()

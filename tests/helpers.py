@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from leaklab.data.records import Records
+from leaklab.models.target import Access, Target
 
 ROOT = Path(__file__).parent.parent
 QUICK = ("target.epochs=2", "shadows.count=4")
@@ -35,6 +36,11 @@ def noise(count=200, shape=(12,), classes=3, seed=0, continuous=False):
         tuple(map(str, range(classes))),
         continuous=np.ones(shape, bool) if continuous else None,
     )
+
+
+def as_target(network):
+    """A trained classifier network, as an attack gets it."""
+    return Target(~Access(0), network.query, lambda: network)
 
 
 def people(count=240, seed=0):

@@ -2,8 +2,8 @@
 Faults that other auditing tools have had. The rest are tested beside their features:
 
 - a loss score with its sign flipped: `attacks/test_controls.py`;
-- old shadows after the split changed: `supplied/test_estimators.py`;
-- a model with a single logit: `supplied/test_networks.py`;
+- old shadows after the split changed: `external/test_estimators.py`;
+- a model with a single logit: `external/test_networks.py`;
 - ties at the top score, and an ε bound on pure noise: `pipeline/test_verdict.py`;
 - scores in another order than the records: `pipeline/test_cli.py`;
 - shadows shared between values of ε: `defenses/test_private_training.py`.

@@ -1,7 +1,6 @@
 """Every packaged membership adversary, found by its config file, against two controls."""
 
 import pkgutil
-from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
@@ -12,6 +11,8 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 import leaklab.attacks.membership
 from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.calibration import ShadowSettings
+from leaklab.attacks.membership.pool import RecordPool
+from leaklab.attacks.membership.shadow_models import ShadowModels
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.models.architectures.networks import Mlp
 from leaklab.models.plan import Plan
@@ -19,7 +20,7 @@ from leaklab.models.store.cache import Cache
 from leaklab.models.store.cached_store import CachedStore
 from leaklab.pipeline.audits.membership.evaluator import Evaluator
 from leaklab.pipeline.config.builder import Builder
-from tests.helpers import ROOT, noise
+from tests.helpers import ROOT, as_target, noise
 
 NODES = {
     name: node
@@ -63,11 +64,11 @@ def setting(tmp_path_factory):
     memoriser, stranger = recipe.train(
         records, [Plan(np.flatnonzero(is_member), 1), Plan(np.arange(4 * SIDE, 5 * SIDE), 2)]
     )
-    lab = CachedStore(Cache(tmp_path_factory.mktemp("cache")))
-    view = AttackerView(
-        memoriser, records[: 4 * SIDE], 2 * SIDE, SIDE, recipe, lab, ShadowSettings(count=8), 0
-    )
-    return view, replace(view, target=stranger, memo={}), is_member
+    store = CachedStore(Cache(tmp_path_factory.mktemp("cache")))
+    pool = RecordPool(records[: 4 * SIDE], candidate_count=2 * SIDE, training_size=SIDE)
+    shadows = ShadowModels(pool, recipe, store, ShadowSettings(count=8), seed=0)
+    views = [AttackerView(as_target(model), shadows) for model in (memoriser, stranger)]
+    return *views, is_member
 
 
 def test_every_attack_class_has_a_config_file():

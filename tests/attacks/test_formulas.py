@@ -10,17 +10,19 @@ from leaklab.attacks.membership.lira import Lira
 from leaklab.attacks.membership.modified_entropy import modified_entropy
 from leaklab.attacks.membership.rmia import Rmia, offline_typical
 from leaklab.attacks.membership.thresholds import best_threshold
-from leaklab.data.tasks import Signals
+from leaklab.data.tasks import ClassificationSignals
 from leaklab.errors import InputError
 
 
 def test_modified_entropy_check_values():
-    signals = Signals(np.log([[0.7, 0.2, 0.1]] * 2), np.array([0, 1]))
+    signals = ClassificationSignals(np.log([[0.7, 0.2, 0.1]] * 2), np.array([0, 1]))
     np.testing.assert_allclose(modified_entropy(signals), [0.16217, 2.14087], atol=1e-5)
 
 
 def test_modified_entropy_is_exact_far_in_the_tail():
-    signals = Signals(np.array([[40.0, 0], [40, 0], [0, -np.inf]]), np.array([0, 1, 0]))
+    signals = ClassificationSignals(
+        np.array([[40.0, 0], [40, 0], [0, -np.inf]]), np.array([0, 1, 0])
+    )
     np.testing.assert_allclose(modified_entropy(signals), [2 * np.exp(-80), 80, 0])
 
 

@@ -11,6 +11,7 @@ from leaklab.attacks.membership.gp_mia import ntk
 from leaklab.attacks.membership.gp_mia.classifier import GpClassifier, probit_probability
 from leaklab.attacks.membership.gp_mia.features import FeatureExtractor
 from leaklab.data.records import Records
+from leaklab.data.tasks import LanguageModelling, Regression
 from leaklab.models.architectures.gpt2 import Gpt2
 from leaklab.models.architectures.networks import Cnn, Mlp, MlpRegressor
 from leaklab.models.plan import Plan
@@ -19,9 +20,9 @@ from tests.helpers import noise
 
 PLAN = Plan(np.arange(12), 0)
 VECTORS, IMAGES = noise(12), noise(12, (1, 8, 8))
-NUMBERS = replace(VECTORS, labels=VECTORS.inputs[:, 0] * 2.0, classes=("y",), kind="numbers")
+NUMBERS = replace(VECTORS, labels=VECTORS.inputs[:, 0] * 2.0, classes=("y",), task=Regression())
 TOKENS = np.random.default_rng(0).integers(30, size=(12, 9))
-TEXT = Records(np.arange(12), TOKENS, np.zeros(12, int), ("w",) * 30, kind="tokens")
+TEXT = Records(np.arange(12), TOKENS, np.zeros(12, int), ("w",) * 30, task=LanguageModelling())
 
 
 class Skipping(nn.Module):
@@ -38,7 +39,7 @@ def by_loop(module, records, last_only):
     norms, tangents = [], []
     for inputs, label in zip(records.inputs, records.labels, strict=True):
         own = copy.deepcopy(module).double()
-        if records.kind == "tokens":
+        if records is TEXT:
             lm, tokens = own.model, torch.tensor(inputs)
             lm.lm_head.weight = nn.Parameter(lm.lm_head.weight.detach().clone())
             x, weights = lm.transformer.wte(tokens[None]).detach(), [lm.lm_head.weight]
@@ -55,10 +56,10 @@ def by_loop(module, records, last_only):
 
         def scalar_and_loss(label=label):
             out = outputs()
-            if records.kind == "classes":
+            if records.class_names:
                 p = out.softmax(0)[label]
                 return (p / (1 - p)).log(), -p.log()
-            return out[0], (out[0] - label) ** 2 if records.kind == "numbers" else -out[0]
+            return out[0], (out[0] - label) ** 2 if records is NUMBERS else -out[0]
 
         def gradient(value, of):
             return torch.cat(
@@ -104,7 +105,7 @@ def test_features_match_a_plain_loop_and_leave_the_model_alone(recipe, records, 
     reference, own = tangents[4:], tangents[:4]
     lengths = np.linalg.norm(tangents, axis=1)
     similarity = own @ reference.T / np.outer(lengths[:4], lengths[4:])
-    if records.kind == "tokens":
+    if records is TEXT:
         np.testing.assert_allclose(found["similarity_mean"], similarity.mean(axis=1), atol=0.12)
     else:
         ridge = 0.01 * (reference**2).sum() / 8

@@ -2,21 +2,21 @@ import numpy as np
 import pytest
 
 from leaklab.attacks.membership.ml_leaks.adversary_3 import MlLeaks3
-from leaklab.data.tasks import Signals
+from leaklab.data.tasks import ClassificationSignals
 
 STATISTICS = ("maximum", "deviation", "entropy")
 
 
 def test_on_two_classes_all_three_statistics_rank_alike_even_when_saturated():
     gaps = np.random.default_rng(0).permutation(np.linspace(0.5, 80, 200))
-    signals = Signals(np.column_stack([gaps, 0 * gaps]), np.zeros(200, int))
+    signals = ClassificationSignals(np.column_stack([gaps, 0 * gaps]), np.zeros(200, int))
     for statistic in STATISTICS:
         scores = MlLeaks3(statistic=statistic).confidence(signals)
         assert (np.argsort(scores) == np.argsort(gaps)).all()
 
 
 def test_the_statistics_of_a_known_vector():
-    signals = Signals(np.log([[0.7, 0.2, 0.1]]), np.zeros(1, int))
+    signals = ClassificationSignals(np.log([[0.7, 0.2, 0.1]]), np.zeros(1, int))
     values = [MlLeaks3(statistic=name).confidence(signals)[0] for name in STATISTICS]
     assert values == pytest.approx([np.log(0.7), 0.54 - 1, -0.80182], abs=1e-5)
 

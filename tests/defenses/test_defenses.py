@@ -7,11 +7,13 @@ from sklearn.metrics import roc_auc_score
 
 from leaklab.attacks.membership.calibration import shadow_masks
 from leaklab.attacks.membership.lira import Lira
+from leaklab.data.tasks import ClassificationSignals
 from leaklab.data.tasks.classification import softmax
 from leaklab.defenses.defense import defend
 from leaklab.defenses.dropout import Dropout
 from leaklab.defenses.l2 import L2
 from leaklab.defenses.label_only import LabelOnly
+from leaklab.defenses.output import OutputFilter
 from leaklab.defenses.rounding import Rounding
 from leaklab.defenses.stacking import Stacking
 from leaklab.defenses.top_k import TopK
@@ -35,7 +37,8 @@ def test_what_each_output_defense_shows():
 def test_output_defenses_keep_the_predicted_class(steps):
     logits = steps / 10
     for defense in (TopK(k=1), TopK(k=9), Rounding(digits=0), LabelOnly()):
-        assert (defense.outputs(logits).argmax(axis=1) == logits.argmax(axis=1)).all()
+        shown = OutputFilter((defense,)).shown(ClassificationSignals(logits, np.zeros(3, int)))
+        assert (shown.predictions == logits.argmax(axis=1)).all()
 
 
 @pytest.mark.parametrize("defense", [Dropout(), L2(strength=0.02), Stacking(trees=10)])
@@ -53,7 +56,7 @@ def test_defenses_compose_by_stage_whatever_their_order():
     defenses = [TopK(), Stacking(), L2(), Dropout(hidden_rate=0.25)]
     recipe = defend(MEMORISER, defenses)
     assert recipe == defend(MEMORISER, defenses[::-1])
-    base = recipe.inner.base
+    base = recipe.base
     assert (base.input_dropout, base.hidden_dropout, base.weight_decay) == (0.5, 0.25, 0.01)
 
 

@@ -4,7 +4,7 @@ import signal
 import numpy as np
 import pytest
 
-from leaklab.data.tasks import Signals
+from leaklab.data.tasks import ClassificationSignals
 from leaklab.errors import TrainingError
 from leaklab.models.architectures.networks import Cnn, Mlp
 from leaklab.models.architectures.scikit_learn import Forest, Logistic
@@ -42,11 +42,11 @@ def test_standardising_uses_the_models_own_rows():
 
 
 def test_signals_match_their_formulas_and_do_not_saturate():
-    signals = Signals(np.log([[0.7, 0.2, 0.1]] * 2), np.array([0, 1]))
+    signals = ClassificationSignals(np.log([[0.7, 0.2, 0.1]] * 2), np.array([0, 1]))
     np.testing.assert_allclose(signals.margin, np.log([7 / 3, 2 / 8]))
     np.testing.assert_allclose(signals.log_likelihood(), np.log([0.7, 0.2]))
     assert np.exp(signals.log_likelihood(2)[0]) == pytest.approx(0.52288, abs=1e-5)
-    confident = Signals(np.array([[50, 0], [60, 0]], np.float32), np.array([0, 0]))
+    confident = ClassificationSignals(np.array([[50, 0], [60, 0]], np.float32), np.array([0, 0]))
     np.testing.assert_allclose(confident.log_likelihood(), -np.exp([-50.0, -60.0]))
 
 

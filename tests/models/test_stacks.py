@@ -14,7 +14,7 @@ from leaklab.hashing import stream
 from leaklab.models.architectures.networks import Cnn, Mlp
 from leaklab.models.plan import Plan
 from leaklab.models.torch_recipe import TorchRecipe
-from leaklab.models.training import workers as parallel
+from leaklab.models.training import workers
 from leaklab.models.training.preprocessing import (
     fit_preprocessing,
     preprocess,
@@ -113,7 +113,7 @@ def test_a_dense_model_has_the_same_bits_in_any_stack(features, hidden, batch_si
     records, wanted = noise(shape=(features,), classes=2), plans(5)
 
     def fit(part):
-        with parallel.one_thread():
+        with workers.one_thread():
             return [model.to_bytes() for model in recipe.fit(records, wanted[part], lambda _: None)]
 
     assert fit(slice(None)) == fit(slice(1)) + fit(slice(1, 3)) + fit(slice(3, 5))
@@ -130,7 +130,7 @@ def test_a_model_does_not_depend_on_its_company(case):
 def test_spawned_workers_give_what_forked_ones_do(monkeypatch):
     recipe, records = Mlp(**SHORT), noise()
     expected = answers(recipe, records, plans(4))
-    monkeypatch.setattr(parallel, "_can_fork", lambda: False)
+    monkeypatch.setattr(workers, "_can_fork", lambda: False)
     np.testing.assert_array_equal(answers(recipe, records, plans(4)), expected)
 
 
@@ -167,7 +167,7 @@ def test_a_batch_in_pieces_gives_the_same_model(monkeypatch):
     records, plans = noise(50, (1, 8, 8)), [Plan(np.arange(50), 0)]
     recipe = Cnn(epochs=2, batch_size=16, filters=4, device="cpu")
     (whole,) = recipe.train(records, plans)
-    monkeypatch.setattr(Cnn, "pieces", lambda *_: 3)
+    monkeypatch.setattr(Cnn, "micro_batches", lambda *_: 3)
     (pieced,) = recipe.train(records, plans)
     np.testing.assert_allclose(
         pieced.outputs(records.inputs), whole.outputs(records.inputs), atol=1e-4

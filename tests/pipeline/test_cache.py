@@ -51,7 +51,7 @@ def test_the_key_follows_a_files_content_and_not_its_name(leaklab, tmp_path):
     assert trained("a.csv", table.assign(in_train=1 - table["in_train"])) == 1
 
 
-def test_all_that_shapes_a_model_changes_its_key(lab):
+def test_all_that_shapes_a_model_changes_its_key(model_store):
     changed = [
         replace(REQUEST, recipe=Mlp(epochs=2)),
         replace(REQUEST, recipe=Mlp(epochs=1, lr=0.002)),
@@ -62,10 +62,12 @@ def test_all_that_shapes_a_model_changes_its_key(lab):
         replace(REQUEST, plans=[replace(PLAN, rows=np.arange(1, 51))]),
         replace(REQUEST, plans=[replace(PLAN, labels=np.zeros(50, int))]),
     ]
-    assert len({lab.keys(request)[0] for request in [REQUEST, *changed]}) == 1 + len(changed)
+    assert len({model_store.keys(request)[0] for request in [REQUEST, *changed]}) == 1 + len(
+        changed
+    )
 
 
-def test_a_users_source_code_is_in_the_key(lab, tmp_path, monkeypatch):
+def test_a_users_source_code_is_in_the_key(model_store, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     keys = set()
@@ -76,25 +78,25 @@ def test_a_users_source_code_is_in_the_key(lab, tmp_path, monkeypatch):
         )
         layers = importlib.reload(importlib.import_module("own_layers"))
         monkeypatch.setattr(Mlp, "build", lambda _, shape, n, net=layers.Net: net(shape[0], n))
-        keys.update(CachedStore(lab.cache).keys(REQUEST))
+        keys.update(CachedStore(model_store.cache).keys(REQUEST))
     assert len(keys) == 2
 
 
-def test_new_queries_use_the_stored_model_and_damage_is_repaired(lab):
-    expected = lab.signals(REQUEST).logits
-    later = CachedStore(lab.cache)
+def test_new_queries_use_the_stored_model_and_damage_is_repaired(model_store):
+    expected = model_store.signals(REQUEST).logits
+    later = CachedStore(model_store.cache)
     fewer = later.signals(replace(REQUEST, queries=RECORDS[:100])).logits
     np.testing.assert_allclose(fewer, expected[:, :100], atol=1e-6)
     assert not later.trained
-    for file in lab.cache.root.rglob("*.safetensors"):
+    for file in model_store.cache.root.rglob("*.safetensors"):
         file.write_bytes(file.read_bytes()[:-9])
     np.testing.assert_array_equal(later.signals(REQUEST).logits, expected)
     assert len(later.trained) == 1
 
 
-def test_the_cache_is_private_and_holds_no_pickle(lab):
-    lab.run([REQUEST])
-    paths = [lab.cache.root, *lab.cache.root.rglob("*")]
+def test_the_cache_is_private_and_holds_no_pickle(model_store):
+    model_store.run([REQUEST])
+    paths = [model_store.cache.root, *model_store.cache.root.rglob("*")]
     assert all(path.stat().st_mode & 0o077 == 0 for path in paths)
     assert {path.suffix for path in paths if path.is_file() and path.stat().st_size} == {
         ".json",
@@ -102,7 +104,7 @@ def test_the_cache_is_private_and_holds_no_pickle(lab):
     }
 
 
-def test_too_many_answers_are_refused_before_training(lab):
+def test_too_many_answers_are_refused_before_training(model_store):
     wide = replace(RECORDS, classes=tuple(map(str, range(1000))))
     with pytest.raises(InputError, match="over the limit"):
-        lab.run([Request(Mlp(), wide, [PLAN] * 20_000, wide)])
+        model_store.run([Request(Mlp(), wide, [PLAN] * 20_000, wide)])

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from leaklab.access import Access
 from leaklab.models.architectures.scikit_learn import Logistic
-from leaklab.models.training import workers as parallel
+from leaklab.models.training import workers
 from tests.helpers import OWN, QUICK, fitted, people, pipeline
 
 FILE = ("dataset=file", "dataset.path=people.csv", "dataset.label=income")
@@ -173,7 +173,7 @@ def test_a_swept_group_takes_settings_that_its_default_lacks(leaklab):
 
 
 def test_jobs_run_where_workers_cannot_be_forked(leaklab, monkeypatch):
-    monkeypatch.setattr(parallel, "_can_fork", lambda: False)
+    monkeypatch.setattr(workers, "_can_fork", lambda: False)
     joblib.dump(fitted(pipeline(LogisticRegression()), table := people()), "m.joblib")
     table.to_csv("people.csv", index=False)
     own = (*OWN, "target=file", "target.path=m.joblib", "target.trusted=true", "shadows.count=4")

@@ -5,9 +5,18 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 from leaklab.pipeline.stats import intervals
-from leaklab.pipeline.stats.metrics import decision_figures, ranking_figures
+from leaklab.pipeline.stats.flatten import to_json
+from leaklab.pipeline.stats.metrics import DecisionMetrics, RankingMetrics
 
 RATE = "tpr_at_fpr_0.01"
+
+
+def ranking_figures(scores, truth):
+    return to_json(RankingMetrics.of(scores, truth))
+
+
+def decision_figures(calls, truth):
+    return to_json(DecisionMetrics.of(calls, truth))
 
 
 def judge(members, non_members):

@@ -21,7 +21,7 @@ def artifacts(client, run):
 
 def test_every_stage_is_logged_to_the_default_store(leaklab, tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
-    result = leaklab(*QUICK).result
+    result = leaklab(*QUICK, tracked=True).result
     client, (run,) = runs(f"sqlite:///{tmp_path}/mlflow.db", "leaklab")
     metrics, params = run.data.metrics, run.data.params
     assert run.info.status == "FINISHED"

@@ -18,7 +18,7 @@ from leaklab.pipeline.audits.membership.verdict.policy import Policy
 from leaklab.pipeline.audits.membership.verdict.rehearsals import Rehearsal
 from leaklab.pipeline.audits.membership.verdict.rules import decide_verdict
 from leaklab.pipeline.stats.bounds import epsilon_bound, roc_band
-from leaklab.pipeline.stats.metrics import ranking_figures
+from leaklab.pipeline.stats.metrics import RankingMetrics
 from tests.helpers import FEATURES, OWN, fitted, people, pipeline
 
 GATE = (*OWN, "target=file", "target.path=model.joblib", "target.trusted=true", "gate=true")
@@ -155,7 +155,7 @@ def test_a_class_with_high_scores_on_both_sides_is_not_exposed():
     rng, classes = np.random.default_rng(0), np.where(np.arange(20_000) < 1000, "high", "low")
     scores = rng.normal(size=20_000) + 3 * (classes == "high")
     found = leakage({"a": scores}, rng.random(20_000) < 0.5, classes)
-    assert all(row["tpr"] < 0.04 for row in found.risk_tables()["class"])
+    assert all(row.tpr.value < 0.04 for row in found.risk_tables()["class"])
 
 
 def test_ties_count_as_far_as_a_random_choice_among_them_gets():
@@ -163,11 +163,11 @@ def test_ties_count_as_far_as_a_random_choice_among_them_gets():
     is_member = np.arange(8000) < 4000
     tied = np.concatenate([np.arange(4000) < 1200, np.arange(4000) < 120]) * 1.0
     found = leakage({"tied": tied}, is_member)
-    assert (verdict(found), found.headline[1]["tpr"]) == ("fail", pytest.approx(0.1, abs=0.03))
+    assert (verdict(found), found.headline[1].value) == ("fail", pytest.approx(0.1, abs=0.03))
     assert Rehearsal(tied[None], is_member[None]).tpr(0.01) == pytest.approx(0.1)
     assert verdict(leakage({"constant": np.zeros(8000)}, is_member)) == "pass"
-    figures = ranking_figures(tied * (1 + is_member), is_member)
-    assert figures["tpr_at_fpr_0.001"] == 0.3
+    metrics = RankingMetrics.of(tied * (1 + is_member), is_member)
+    assert metrics.points["tpr_at_fpr_0.001"].tpr.value == 0.3
 
 
 def test_the_headline_is_chosen_on_the_shadows_unless_the_target_refutes_that():
@@ -215,8 +215,8 @@ def test_bands_and_intervals_cover_a_known_roc():
         fpr, low, high = roc_band(members, others)
         curve = special.ndtr(1 + special.ndtri(fpr))
         found = leakage({"a": np.append(members, others)}, np.arange(2000) < 1000, ["all"] * 2000)
-        own, (group,) = found.headline[1], found.risk_tables()["class"]
-        inside = [figures["tpr_low"] <= truth <= figures["tpr_high"] for figures in (own, group)]
+        overall, (group,) = found.headline[1], found.risk_tables()["class"]
+        inside = [tpr.low <= truth <= tpr.high for tpr in (overall, group.tpr)]
         covered.append([((low <= curve) & (curve <= high)).all(), *inside])
     assert (np.mean(covered, axis=0) >= 0.93).all()
 
@@ -225,9 +225,9 @@ def test_small_groups_are_pooled_and_only_those_of_many_rows_are_named():
     names = ["big"] * 200 + [f"person {i}" for i in range(30)] + ["mostly members"] * 25
     is_member = (np.arange(255) % 2 == 0) | (np.arange(255) >= 232)
     rows = leakage({"a": np.arange(255.0)}, is_member, names).risk_tables()["class"]
-    pool = next(row for row in rows if row["group"] != "big")
-    assert (len(rows), pool["group"]) == (2, "(small groups, pooled)")
-    assert (pool["pooled_groups"], pool["pooled"]) == (31, ["mostly members"])
+    pool = next(row for row in rows if row.group != "big")
+    assert (len(rows), pool.group) == (2, "(small groups, pooled)")
+    assert (pool.pooled_groups, pool.pooled) == (31, ["mostly members"])
 
 
 @pytest.mark.parametrize("arguments", ["target.hidden=[65536,65536,65536]", "shadows.count=1024"])

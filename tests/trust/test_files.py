@@ -128,7 +128,7 @@ def test_a_store_is_never_migrated(leaklab, tmp_path, monkeypatch, make, message
     make(database := tmp_path / "mlflow.db")
     before = database.read_bytes()
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
-    run = leaklab(*TINY)
+    run = leaklab(*TINY, tracked=True)
     assert (run.result["format"], message in run.err) == (1, True)
     people().to_csv("people.csv", index=False)
     registered = ("target=file", "target.path=models:/mine/1", "target.trusted=true")

@@ -24,7 +24,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import leaklab as package
 from leaklab.errors import InputError, LeaklabError
-from leaklab.models.training import workers as parallel
+from leaklab.models.training import workers
 from tests.helpers import QUICK, command, halves, measurements
 
 ROWS = 600
@@ -253,7 +253,7 @@ def test_auxiliary_rows_and_the_gate_work_from_python():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"train_function": print}, "target.train_function has no use"),
+        ({"train_function": print}, "the train_function argument has no use"),
         ({"settings": {"dataset.label": "x0"}}, "as an argument"),
         ({"settings": {"target": {"trusted": True}}}, "this model is in memory"),
         ({"settings": {"tracking.uri": "sqlite:///a.db"}}, "without output_dir"),
@@ -342,7 +342,7 @@ for model in (LGBMClassifier(n_estimators=5, num_threads=2, verbose=-1), WantsTh
 
 
 def test_spawned_workers_keep_scikit_learns_settings(monkeypatch):
-    monkeypatch.setattr(parallel, "_can_fork", lambda: False)
+    monkeypatch.setattr(workers, "_can_fork", lambda: False)
     x, y = measurements(ROWS)
     by_name = make_column_transformer(("passthrough", ["x0", "x1"]))
     with sklearn.config_context(transform_output="pandas"):

@@ -100,7 +100,8 @@ def test_a_password_in_a_users_own_config_is_not_copied(leaklab, tmp_path):
     Path("mine/experiment/own.yaml").write_text(
         f"# @package _global_\ntracking:\n  uri: http://bob:{PASSWORD}@127.0.0.1:{free_port()}"
     )
-    run = leaklab("--config-dir=mine", "-m", "experiment=own", *QUICK, "adversary=correctness")
+    sweep = ("--config-dir=mine", "-m", "experiment=own", *QUICK, "adversary=correctness")
+    run = leaklab(*sweep, tracked=True)
     assert (len(run.results), PASSWORD in run.out + run.err) == (1, False)
     assert not [f for f in run.folder.rglob("*") if f.is_file() and b"marked/" in f.read_bytes()]
 

@@ -13,8 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 import leaklab as package
 from leaklab import memory
-from leaklab.data.user import capacity
-from leaklab.data.user import tables as sheets
+from leaklab.data.user import capacity, tables
 from leaklab.data.user.dataset import UserFile
 from leaklab.errors import InputError
 from tests.helpers import OWN, QUICK, fitted, people
@@ -181,11 +180,11 @@ def test_a_file_that_cannot_fit_in_memory_is_refused_unread(monkeypatch, name):
     table.to_parquet(name) if "parquet" in name else table.to_csv(name, index=False)
     monkeypatch.setattr(capacity, "WORTH_CHECKING", 0)
     monkeypatch.setattr(memory, "memory_limit", lambda: 540 << 20)
-    assert len(sheets.read_table(Path(name), "income", ["city"]).table) == 20_000
-    monkeypatch.delattr(sheets, "read_delimited")
+    assert len(tables.read_table(Path(name), "income", ["city"]).table) == 20_000
+    monkeypatch.delattr(tables, "read_delimited")
     monkeypatch.delattr(pd, "read_parquet")
     with pytest.raises(InputError, match=f"Reading {name} needs about 0.6 GB"):
-        sheets.read_table(Path(name), "income")
+        tables.read_table(Path(name), "income")
 
 
 @given(
@@ -198,4 +197,4 @@ def test_any_text_that_pandas_writes_is_read_back(tmp_path_factory, cells, separ
     path = tmp_path_factory.mktemp("table") / "a.csv"
     table = pd.DataFrame({"label": np.arange(len(cells)) % 2, "note": cells, "size": 1})
     table.to_csv(path, sep=separator, index=False)
-    assert sheets.read_table(path, "label").table["note"].tolist() == cells
+    assert tables.read_table(path, "label").table["note"].tolist() == cells

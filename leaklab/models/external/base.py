@@ -126,9 +126,13 @@ class ObjectModel(ExternalModel):
     takes_training_settings: ClassVar[bool] = False
 
     def __init__(self, model: Any, data: Data, source: Any) -> None:
-        """`source` holds the `target.*` settings. By default the model takes the table as it is."""
-        super().__init__(replace(data.records, raw=raw_features_of(data).natural()))
-        self.model = model
+        """`source` holds the `target.*` settings."""
+        self.model, self.source = model, source
+        super().__init__(self.records_for(data))
+
+    def records_for(self, data: Data) -> Records:
+        """The records, with `raw` set to what the model takes: by default, the table as it is."""
+        return replace(data.records, raw=raw_features_of(data).natural())
 
     @classmethod
     @abstractmethod

@@ -17,7 +17,6 @@ from leaklab.data.records import Records
 from leaklab.errors import SettingError
 from leaklab.hashing import derive_seed, digest, seeded_globals
 from leaklab.models.external.base import (
-    ExternalModel,
     KnownTraining,
     ObjectModel,
     OutputMapping,
@@ -160,40 +159,43 @@ class TorchModuleModel(ObjectModel):
         make: Callable[[], nn.Module] | None = None,
         arguments: Any = None,
     ) -> None:
+        super().__init__(copy.deepcopy(model).cpu().eval(), data, source)
+        self.make, self.arguments, self.function = make, arguments, source.train_function
+        if isinstance(self.function, str):
+            self.function = import_named(self.function, "target.train_function")
+        takes_raw = self.records.raw is not None
+        self.input_type = self.records.raw.dtype.name if takes_raw else "float32"
+        self.shows_weights = not takes_raw
+        self.as_given = TorchModel(self.model, None, "cpu", takes_raw=takes_raw)
+
+    def records_for(self, data: Data) -> Records:
+        """The array is the inputs if the module takes float32, and is otherwise kept in `raw`."""
         if data.records.is_sparse:
             raise SettingError(
                 "A torch module takes dense numbers. Give the array that it was fed."
             )
-        self.source, self.make, self.arguments = source, make, arguments
-        self.function = source.train_function
-        if isinstance(self.function, str):
-            self.function = import_named(self.function, "target.train_function")
-        self.module, matrix = copy.deepcopy(model).cpu().eval(), raw_features_of(data).matrix()
-        inputs = np.ascontiguousarray(matrix, _input_type(self.module, matrix))
-        self.input_type = inputs.dtype.name
-        self.shows_weights = self.input_type == "float32"
-        records = replace(
+        matrix = raw_features_of(data).matrix()
+        inputs = np.ascontiguousarray(matrix, _input_type(self.model, matrix))
+        return replace(
             data.records,
             inputs=inputs.astype(np.float32, copy=False),
-            raw=None if self.shows_weights else inputs,
+            raw=None if inputs.dtype == np.float32 else inputs,
             continuous=None,
             blocks=None,
         )
-        ExternalModel.__init__(self, records)
-        self.model = TorchModel(self.module, None, "cpu", takes_raw=records.raw is not None)
 
     def predict(self, records: Records) -> RawOutput:
         cure = "Check the features, their order and shape."
         with wrap_user_errors("The model rejects the inputs", cure):
-            return RawOutput(self.model.query(records).outputs)
+            return RawOutput(self.as_given.query(records).outputs)
 
     def fingerprint(self) -> str:
-        weights = np.frombuffer(self.model.to_bytes(), np.uint8)
-        return digest(weights, source_digest(type(self.module)))
+        weights = np.frombuffer(self.as_given.to_bytes(), np.uint8)
+        return digest(weights, source_digest(type(self.model)))
 
     def network(self, mapping: OutputMapping | None) -> TorchModel:
         assert mapping
-        return TorchModel(AsLogits(self.module, mapping), None, "cpu")
+        return TorchModel(AsLogits(self.model, mapping), None, "cpu")
 
     def training(self, mapping: OutputMapping | None) -> KnownTraining:
         if mapping is None or not (self.source.training or self.function):
@@ -202,7 +204,7 @@ class TorchModuleModel(ObjectModel):
 
     def _recipe(self, mapping: OutputMapping) -> Recipe:
         common = {
-            "make": self.make or partial(_reset, self.module),
+            "make": self.make or partial(_reset, self.model),
             "mapping": mapping,
             "arguments": repr((self.arguments, mapping.output)),
             "device": self.source.device,
@@ -217,14 +219,14 @@ class TorchModuleModel(ObjectModel):
         return UserFunction(function=self.function, code=f"{code} {name}", **common)
 
     def _limits(self) -> Iterator[str]:
-        if not all(parameter.requires_grad for parameter in self.module.parameters()):
+        if not all(parameter.requires_grad for parameter in self.model.parameters()):
             yield (
                 "Some of its weights are frozen, so they were fitted beforehand on rows that the "
                 "shadows cannot vary. For a pass, audit the trained layers as a module of their "
                 "own, with the frozen part's outputs as the table."
             )
         with_weights = (
-            layer for layer in self.module.modules() if list(layer.parameters(recurse=False))
+            layer for layer in self.model.modules() if list(layer.parameters(recurse=False))
         )
         if self.make is None and not all(map(_resetter, with_weights)):
             yield (

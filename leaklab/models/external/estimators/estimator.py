@@ -10,7 +10,6 @@ from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.errors import SettingError
 from leaklab.models.external.base import (
-    ExternalModel,
     KnownTraining,
     ObjectModel,
     OutputMapping,
@@ -52,11 +51,13 @@ class EstimatorModel(ObjectModel):
             raise SettingError(
                 f"The {type(model).__name__} is not a fitted classifier. Save it after calling fit."
             )
-        ExternalModel.__init__(self, as_the_model_sees(model, data))
+        super().__init__(model, data, source)
         _refuse_several_labels(model, self.records)
-        self.model = model
         with wrap_user_errors("The model cannot be cloned", "Set target.stand_in=mlp."):
             self.template = template_of(model) if hasattr(model, "get_params") else None
+
+    def records_for(self, data: Data) -> Records:
+        return as_the_model_sees(self.model, data)
 
     def predict(self, records: Records) -> RawOutput:
         return ask_estimator(self.model, records)
