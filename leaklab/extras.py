@@ -7,6 +7,7 @@ from leaklab.errors import SettingError
 
 
 def require(module: str, feature: str, extra: str) -> Any:
+    """Import an optional library, or say which extra installs it."""
     try:
         return import_module(module)
     except ImportError as error:

@@ -40,11 +40,12 @@ def read_json(path: Path) -> Any:
 
 
 def shown(path: Path) -> Path:
-    """Relative to the working folder, if it lies within."""
+    """The path for a message: relative to the working folder, if it lies within."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def require_file(path: Path) -> None:
+    """Raise unless the file exists, and suggest any with a name like it."""
     if not path.is_file():
         nearby = get_close_matches(path.name, [file.name for file in path.parent.glob("*.*")])
         hint = suggest(path.name, nearby) if nearby else "Check the path."

@@ -42,4 +42,5 @@ def seeded_globals(seed: int) -> Iterator[None]:
 
 
 def stream(seed: int, *purpose: str | int) -> np.random.Generator:
+    """A random generator that depends on `seed` and `purpose` alone."""
     return np.random.default_rng(derive_seed(seed, *purpose))

@@ -30,7 +30,7 @@ class Choice:
 
 
 def listed(value: Any) -> Any:
-    """Lets an option that takes a list be given a single value."""
+    """The value as a list, so that an option that takes several can be given one."""
     return value if isinstance(value, list | tuple) else [value]
 
 

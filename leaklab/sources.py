@@ -31,6 +31,7 @@ _INSTALLED = (
 
 
 def unknown_digest() -> str:
+    """A digest for code that cannot be read. It never recurs."""
     return UNKNOWN + uuid.uuid4().hex
 
 
@@ -188,13 +189,13 @@ def _is_plain(value: Any) -> bool:
 
 
 def allow_imports_from(folder: str | Path) -> None:
-    """Last on the path, so that nothing there can stand in for an installed library."""
+    """Put the folder last on Python's path, where it cannot hide an installed library."""
     if (path := os.path.abspath(folder)) not in sys.path:
         sys.path.append(path)
 
 
 def import_named(name: str, key: str) -> Any:
-    """From `module.Name` or `path/file.py:Name`. The working folder is searched too."""
+    """Import `module.Name` or `path/file.py:Name`. The working folder is searched too."""
     place, _, attribute = name.rpartition(":" if ":" in name else ".")
     allow_imports_from(".")
     if place.endswith(".py"):

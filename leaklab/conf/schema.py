@@ -27,6 +27,7 @@ class Tracking(Settings):
 
     @property
     def store(self) -> str:
+        """The address of the MLflow store."""
         return self.uri or os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
 
 
@@ -38,6 +39,8 @@ class PublishedFigures(Settings):
 
 
 class Options(Settings):
+    """The settings that belong to no config group."""
+
     seed: NonNegativeInt = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
     precision: Literal["float32", "bfloat16"] = "float32"
@@ -51,9 +54,11 @@ class Options(Settings):
 
     @property
     def data_folder(self) -> Path:
+        """Where published data sets are kept."""
         default = os.environ.get("LEAKLAB_DATA") or platformdirs.user_cache_path("leaklab") / "data"
         return Path(self.data_dir or default).expanduser()
 
     @property
     def cache_folder(self) -> Path:
+        """Where trained models are kept."""
         return (self.cache_dir or platformdirs.user_cache_path("leaklab") / "models").expanduser()

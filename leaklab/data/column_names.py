@@ -8,7 +8,7 @@ from leaklab.errors import InputError, suggest
 
 
 def plain_name(name: object) -> str:
-    """Column names match whatever their letter case and spacing."""
+    """A column's name without its letter case and spacing, which do not matter."""
     return re.sub(r"[\s_-]+", " ", str(name)).strip().casefold()
 
 
@@ -21,5 +21,5 @@ def find_name(name: object, columns: Iterable[Any]) -> Any:
 
 
 def no_such_column(complaint: str, name: object, columns: Iterable[Any]) -> InputError:
-    """In a file without a header, the names on offer are a person's cells, so they stay private."""
+    """The error for a missing column. The names on offer stay private, as they may be cells."""
     return InputError(f"{complaint} {suggest(str(name), map(str, columns))}", shareable=complaint)

@@ -14,7 +14,7 @@ from leaklab.settings import Settings, listed
 
 
 class Range(Settings):
-    """Both ends are included."""
+    """A range of numbers, with both ends included."""
 
     min: float | None = None
     max: float | None = None
@@ -50,6 +50,7 @@ _SYNONYMS = {"true": "yes", "false": "no"}
 
 
 def find_column(columns: pd.DataFrame | None, name: str, key: str) -> pd.Series:
+    """The column of that name. `key` is the setting that names it, for the message."""
     if columns is None:
         raise SettingError(
             f"{key} needs data with named columns. Try dataset=adult or dataset=file."
@@ -60,11 +61,14 @@ def find_column(columns: pd.DataFrame | None, name: str, key: str) -> pd.Series:
 
 
 def matching(columns: pd.DataFrame | None, conditions: Conditions, key: str) -> np.ndarray:
+    """Marks the rows that meet all the conditions."""
     masks = [_holds(find_column(columns, name, key), v, key) for name, v in conditions.items()]
     return np.logical_and.reduce(masks)
 
 
 def described(conditions: Conditions) -> str:
+    """The conditions as a user would write them."""
+
     def text(wanted: tuple[str, ...] | Range) -> str:
         if isinstance(wanted, Range):
             return "..".join("" if end is None else f"{end:g}" for end in (wanted.min, wanted.max))

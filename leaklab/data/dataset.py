@@ -14,6 +14,8 @@ from leaklab.settings import Settings
 @dataclass(frozen=True, eq=False)
 class Data:
     """
+    A data set that has been read: its records, and what its source says about them.
+
     Attributes:
         name: What every output calls the data. It says so if the data is not the publisher's
             whole set.
@@ -34,6 +36,8 @@ class Data:
 
 
 class Dataset(Settings, ABC):
+    """The settings of a source of data. Each option of `dataset=` names a subclass."""
+
     @abstractmethod
     def load(self, data_dir: Path) -> Data:
         """Read the data, downloading into `data_dir` whatever is missing there."""

@@ -19,6 +19,8 @@ BYTES_PER_FEATURE = 3 * 4
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
+    """A table as a matrix. `continuous` and `blocks` are as in `Records`."""
+
     inputs: np.ndarray
     continuous: np.ndarray
     blocks: np.ndarray

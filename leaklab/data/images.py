@@ -9,7 +9,7 @@ def image_records(
     ids: np.ndarray, images: np.ndarray, labels: np.ndarray, classes: tuple[str, ...]
 ) -> Records:
     """
-    Take grey, channels-last or channels-first images. Bytes are mapped to [0, 1].
+    Grey, channels-last or channels-first images as records. Bytes are mapped to [0, 1].
 
     As in ML-Leaks, each model standardises every pixel, by at least 1/255 of the full range.
     """

@@ -65,6 +65,7 @@ class Records:
         )
 
     def raw_rows(self, rows: np.ndarray | slice) -> Any:
+        """Those rows of `raw`."""
         assert self.raw is not None
         return self.raw.iloc[rows] if isinstance(self.raw, pd.DataFrame) else self.raw[rows]
 
@@ -104,11 +105,12 @@ class Records:
 
     @property
     def is_sparse(self) -> bool:
+        """Whether the inputs are a SciPy sparse array."""
         return sparse.issparse(self.inputs)
 
     @cached_property
     def digest(self) -> str:
-        """Covers all that a model can learn from, and so neither ids nor names."""
+        """A digest of all that a model can learn from, and so of neither ids nor names."""
         inputs = self.inputs
         arrays: Any = (inputs.data, inputs.indices, inputs.indptr) if self.is_sparse else (inputs,)
         scaling = self.continuous, self.min_deviation, self.task.name

@@ -34,6 +34,7 @@ class Spellings:
 
     @classmethod
     def of(cls, column: pd.Series) -> Self:
+        """The spellings of this column."""
         try:
             codes, values = pd.factorize(column, use_na_sentinel=False)
         except (TypeError, NotImplementedError):
@@ -68,7 +69,7 @@ class Spellings:
         return np.bincount(self.codes, minlength=len(self.written))
 
     def by_row(self, values: Any) -> Any:
-        """From one value per spelling to one per row."""
+        """One value per row, from one per spelling."""
         return np.asarray(values)[self.codes]
 
     def first(self, marked: Any) -> str:

@@ -24,7 +24,7 @@ def numbered_words(words: pd.Series, size: int) -> tuple[np.ndarray, tuple[str, 
 def text_records(
     ids: np.ndarray, texts: pd.Series, labels: np.ndarray | None, classes: tuple[str, ...]
 ) -> Records:
-    """With labels, TF-IDF. Without, each text's first 128 words, for a language model."""
+    """Texts as records: TF-IDF with labels, and without them each text's first 128 words."""
     if not texts.str.contains(r"\S").any():
         raise SettingError(f"Column '{texts.name}' is empty. Set dataset.text to the text column.")
     if labels is not None:

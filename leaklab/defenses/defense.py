@@ -27,6 +27,8 @@ class UnsupportedError(SettingError):
 
 
 class Defense(Settings, ABC):
+    """A change to how a model is trained or what it shows. `stage` says when it acts."""
+
     stage: ClassVar[Stage]
 
     @abstractmethod
@@ -35,6 +37,7 @@ class Defense(Settings, ABC):
 
 
 def require_classifier(recipe: Recipe, name: str) -> None:
+    """Raise `UnsupportedError` unless the recipe's models predict classes."""
     if Access.LABELS not in recipe.offers:
         raise UnsupportedError(f"{name} needs a classifier. Try defense=l2 or defense=dp_sgd.")
 

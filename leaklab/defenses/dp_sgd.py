@@ -20,7 +20,11 @@ from leaklab.models.training.workers import Progress
 
 
 class DpSgd(Defense):
-    """Each row's gradient is clipped to norm `clip`, in batches drawn by Poisson sampling."""
+    """
+    DP-SGD (Abadi et al., 2016), with as little noise as keeps within `epsilon` and `delta`.
+
+    Each row's gradient is clipped to norm `clip`, in batches drawn by Poisson sampling.
+    """
 
     stage = Stage.GRADIENTS
 
@@ -38,6 +42,8 @@ class DpSgd(Defense):
 
 
 class Private(Wrapped):
+    """A network's recipe, trained by DP-SGD."""
+
     inner: SerializeAsAny[TorchRecipe]
     budget: DpSgd
 
@@ -59,6 +65,7 @@ class Private(Wrapped):
         return super().fingerprint(records) | {"opacus": version("opacus")}
 
     def guarantee(self, records: Records, rows: int) -> Guarantee:
+        """The ε that training on so many rows spends, and the noise that it takes."""
         batches = batch_count(rows, self.inner.batch_size)
         steps = batches * self.inner.epochs
         noise, spent = _account(self.budget.epsilon, self.budget.delta, 1 / batches, steps)
@@ -68,6 +75,7 @@ class Private(Wrapped):
         return Guarantee(spent, self.budget.delta, noise, steps, tuple(uncovered))
 
     def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
+        """One stack per model, since Opacus trains one at a time."""
         # The search for the noise runs once, here, and the workers inherit it.
         self.guarantee(records, len(plans[0].rows))
         return [[position] for position in range(len(plans))]

@@ -6,7 +6,11 @@ from leaklab.models.recipe import Recipe
 
 
 class Dropout(Defense):
-    """`rate` applies wherever `input_rate` or `hidden_rate` is not given. Queries use none."""
+    """
+    Dropout on the inputs and on the hidden layers, during training.
+
+    `rate` applies wherever `input_rate` or `hidden_rate` is not given. Queries use none.
+    """
 
     stage = Stage.ARCHITECTURE
 

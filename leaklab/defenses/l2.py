@@ -9,7 +9,7 @@ from leaklab.models.torch_recipe import TorchRecipe
 
 
 class L2(Defense):
-    """Minimises the mean loss + `strength`·Σw², in place of the recipe's own penalty."""
+    """An L2 penalty: it minimises the mean loss + `strength`·Σw², in place of the recipe's own."""
 
     stage = Stage.OPTIMISER
 

@@ -7,6 +7,8 @@ from leaklab.defenses.output import OutputDefense
 
 
 class LabelOnly(OutputDefense):
+    """Shows the predicted class, and no probabilities."""
+
     hides = Access.WEIGHTS | Access.PROBABILITIES | Access.LOSSES
 
     def show(self, probabilities: np.ndarray) -> np.ndarray:

@@ -23,6 +23,8 @@ _JUDGE = Logistic(max_iter=100)
 
 class PoisonFilter(Defense):
     """
+    Drops the training rows whose labels look flipped.
+
     A logistic regression fitted on each half of the rows judges the other half's labels. The
     least likely `share` of all rows is dropped, poisoned or not.
     """
@@ -37,9 +39,12 @@ class PoisonFilter(Defense):
 
 
 class Filtered(Wrapped):
+    """A recipe that trains on the rows that the poison filter keeps."""
+
     share: float
 
     def guarantee(self, records: Records, rows: int) -> Guarantee | None:
+        """The inner recipe's guarantee on the rows that are kept, if it has one."""
         inner = guarantee_of(self.inner, records, self._kept(rows))
         return inner and replace(inner, uncovered=(*inner.uncovered, "the filter's choice of rows"))
 
@@ -47,6 +52,7 @@ class Filtered(Wrapped):
         return self.inner.fit(records, [self.filtered(records, plan) for plan in plans], progress)
 
     def filtered(self, records: Records, plan: Plan) -> Plan:
+        """The plan without its least likely rows."""
         halves = np.array_split(stream(plan.seed, "filter").permutation(len(plan.rows)), 2)
         likelihood = np.zeros(len(plan.rows))
         for seen, unseen in (halves, halves[::-1]):

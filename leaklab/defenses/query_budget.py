@@ -7,7 +7,7 @@ from leaklab.models.recipe import Recipe
 
 
 class QueryBudget(Defense):
-    """The model stays as it is. The property game enforces the budget."""
+    """A limit on each client's queries. The property audit enforces it."""
 
     stage = Stage.OUTPUT
 

@@ -7,7 +7,11 @@ from leaklab.defenses.output import OutputDefense
 
 
 class Rounding(OutputDefense):
-    """A service still names its class, so that class wins any tie that rounding makes."""
+    """
+    Rounds each probability to so many `digits`.
+
+    A service still names its class, so that class wins any tie that rounding makes.
+    """
 
     digits: int = Field(2, ge=0, le=12)
 

@@ -23,6 +23,8 @@ _COMPONENTS = ("base", "forest", "combiner")
 
 
 class Stacking(Defense):
+    """Model stacking: an ensemble whose three components each learn from a third of the rows."""
+
     stage = Stage.ENSEMBLE
 
     trees: PositiveInt = 100
@@ -40,6 +42,8 @@ class Stacking(Defense):
 
 @dataclass
 class StackedModel(EncodedModel):
+    """A trained ensemble. Its combiner reads the probabilities of the other two."""
+
     base: EncodedModel
     forest: EncodedModel
     combiner: EncodedModel
@@ -54,6 +58,8 @@ class StackedModel(EncodedModel):
 
 class StackedRecipe(Recipe):
     """
+    The recipe of the ensemble.
+
     One third trains the target's own recipe and one a forest. The last trains a logistic
     regression on those two models' probabilities, and its output is what users see.
     """
@@ -74,9 +80,11 @@ class StackedRecipe(Recipe):
         return super().fingerprint(records) | {"settings": parts}
 
     def rows_by_component(self, plan: Plan) -> dict[str, np.ndarray]:
+        """The third of the plan's rows that each component learns."""
         return {name: third.rows for name, third in zip(_COMPONENTS, _thirds(plan), strict=True)}
 
     def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
+        """Stack the plans as the base recipe would stack its thirds."""
         return plan_stacks(self.base, records, [_thirds(plan)[0] for plan in plans])
 
     def fit(
@@ -103,6 +111,7 @@ class StackedRecipe(Recipe):
         return False
 
     def load(self, content: bytes, records: Records) -> EncodedModel:
+        """Load the three components."""
         parts = safetensors.numpy.load(content)
         return StackedModel(
             *(getattr(self, n).load(parts[n].tobytes(), records) for n in _COMPONENTS)

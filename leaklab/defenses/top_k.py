@@ -7,7 +7,11 @@ from leaklab.defenses.output import OutputDefense
 
 
 class TopK(OutputDefense):
-    """The attacker spreads the missing mass evenly, which keeps the shown values exact."""
+    """
+    Shows only the `k` largest probabilities.
+
+    The attacker spreads the missing mass evenly, which keeps the shown values exact.
+    """
 
     k: PositiveInt = 3
 

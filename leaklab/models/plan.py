@@ -12,6 +12,8 @@ from leaklab.hashing import digest
 @dataclass(frozen=True, eq=False)
 class Plan:
     """
+    One model to train: its rows, their labels and its seed.
+
     Attributes:
         rows: Positions in the records. A row may repeat.
         seed: Fixes the model's start, batch order and dropout.
@@ -23,6 +25,7 @@ class Plan:
     labels: np.ndarray | None = None
 
     def training_labels(self, records: Records) -> np.ndarray:
+        """The label of each of its rows, poisoned or true."""
         return records.labels[self.rows] if self.labels is None else self.labels
 
     def part(self, positions: np.ndarray) -> "Plan":
@@ -32,4 +35,5 @@ class Plan:
 
     @cached_property
     def digest(self) -> str:
+        """A digest of the whole plan, for the cache key."""
         return digest(self.rows, self.seed, self.labels)

@@ -76,6 +76,7 @@ class TorchModel(EncodedModel):
     def from_bytes(
         content: bytes, build: Callable[[Preprocessing], nn.Module], device: str, takes_raw: bool
     ) -> "TorchModel":
+        """The model that gave this content. `build` makes a module of the same shape."""
         tensors = safetensors.torch.load(content)
         names = [name for name in tensors if name.startswith(_MODULE)]
         state = {name.removeprefix(_MODULE): tensors.pop(name) for name in names}

@@ -42,6 +42,8 @@ _MAX_STORED_PARAMETERS = 8 << 20
 @dataclass(frozen=True)
 class StackLayout:
     """
+    How a recipe's models are stacked: by which kind of stack, and how many in each.
+
     Attributes:
         slotted: Whether a model always takes place `seed % width` of a full stack. Rounding
             depends on a stack's shape and a model's place in it, so this keeps its bits
@@ -54,7 +56,7 @@ class StackLayout:
 
 
 class TorchRecipe(Recipe):
-    """Adam, on cross-entropy or squared error. A subclass supplies `build`."""
+    """Trains networks with Adam on their task's loss. A subclass supplies `build`."""
 
     epochs: PositiveInt = Field(50, le=100_000)
     batch_size: PositiveInt = 100
@@ -75,7 +77,7 @@ class TorchRecipe(Recipe):
         return 1
 
     def optimizer(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
-        """Must treat each value on its own, or stacked models would affect each other."""
+        """The optimiser. It must treat each value on its own, or stacked models would interact."""
         return torch.optim.Adam(parameters, self.lr, weight_decay=self.weight_decay, fused=True)
 
     @property
@@ -120,7 +122,7 @@ class TorchRecipe(Recipe):
         }
 
     def layout(self, records: Records) -> StackLayout:
-        """Follows from the recipe, the shape of the data and the hardware alone."""
+        """How to stack its models. That follows from it, the data's shape and the hardware."""
         if records.is_sparse or self.takes_raw or records.task.input_type != "float32":
             return StackLayout(SingleStack, 1, slotted=False)
         module = self.start(records, 0)
@@ -136,6 +138,7 @@ class TorchRecipe(Recipe):
         return StackLayout(SingleStack, 1, slotted=False)
 
     def divide(self, records: Records, plans: Sequence[Plan]) -> list[list[int]]:
+        """Positions in `plans`, grouped into stacks."""
         layout = self.layout(records)
         if not layout.slotted:
             # As many stacks for each core, so that all finish together.
@@ -152,13 +155,15 @@ class TorchRecipe(Recipe):
         return sum(p.numel() for p in self.build_for_counting(records).parameters())
 
     def build_for_counting(self, records: Records) -> nn.Module:
+        """A module whose parameters `size` counts."""
         return self.start(records, 0)
 
     def memory_needed(self, records: Records) -> int:
-        """Weights, gradients and two moments, and the copy that is stacked."""
+        """The bytes of the weights, their gradients, two moments and the stacked copy."""
         return 20 * self.size(records) * (self.stack_size or 1)
 
     def is_cheap_to_store(self, records: Records) -> bool:
+        """Whether the network is small, and takes dense inputs."""
         return self.size(records) < _MAX_STORED_PARAMETERS and not records.is_sparse
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[TorchModel]:
@@ -171,6 +176,7 @@ class TorchRecipe(Recipe):
         return self._fit(records, [plan], progress, StackLayout(SingleStack, 1, False), training)
 
     def untrained(self, records: Records, plan: Plan) -> TorchModel:
+        """The plan's model as it is before its first step."""
         fitted = fit_preprocessing(records, plan.rows)
         module = self.start(records, plan.seed, fitted)
         return TorchModel(module, fitted, self.device_type, takes_raw=self.takes_raw)
@@ -214,6 +220,7 @@ class TorchRecipe(Recipe):
         ]
 
     def load(self, content: bytes, records: Records) -> TorchModel:
+        """Load a model from the content that its `to_bytes` gave."""
         return TorchModel.from_bytes(
             content, partial(self.start, records, 0), self.device_type, self.takes_raw
         )
@@ -243,6 +250,7 @@ class TorchRecipe(Recipe):
 
 
 def resolved(device: Device) -> str:
+    """The device to use, with `auto` replaced by `cuda` if there is one and otherwise `cpu`."""
     if device == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
     return device

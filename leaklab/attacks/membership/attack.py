@@ -93,6 +93,7 @@ class MembershipAttack(Attack, ABC):
         return self.needs
 
     def disclosure(self, view: AttackerView) -> Disclosure:
+        """What it asks to be told about the candidates. By default, nothing."""
         return Disclosure()
 
     def requests(self, view: AttackerView) -> Sequence[Request]:
@@ -112,4 +113,5 @@ class MembershipAttack(Attack, ABC):
         return None
 
     @abstractmethod
-    def score(self, view: AttackerView) -> Scores: ...
+    def score(self, view: AttackerView) -> Scores:
+        """One score per candidate, in the order of `view.candidates`."""

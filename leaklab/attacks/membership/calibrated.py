@@ -8,7 +8,11 @@ from leaklab.models.store.request import Request
 
 
 class CalibratedAttack(MembershipAttack):
-    """Offline, it uses for each record only the shadows that did not train on it."""
+    """
+    An attack that compares the target with shadows that did and did not train on a record.
+
+    Offline, it uses for each record only the shadows that did not train on it.
+    """
 
     mode: Literal["online", "offline"] = "online"
 

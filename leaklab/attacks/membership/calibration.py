@@ -17,12 +17,15 @@ MAX_COUNT = 1024
 
 
 class ShadowSettings(Settings):
+    """The `shadows.*` settings."""
+
     count: PositiveInt | None = Field(None, le=MAX_COUNT)
     """By default 16, or two blocks if that is more, so that each can play the target."""
     defended: bool = True
     """Whether the attacker knows the defenses, and gives shadows the same."""
 
     def count_for(self, block: int) -> int:
+        """The number of shadows to train, where a block has so many."""
         if block > MAX_COUNT:
             raise UnmetNeedError(
                 f"so uneven a share of members needs {block:,} shadows, over the limit of "
@@ -37,16 +40,20 @@ class ShadowSettings(Settings):
 
 
 def block_size(candidates: int, members: int) -> int:
-    """⌈1 / min(s, 1 − s)⌉ for a member share s."""
+    """
+    How many shadows it takes for each record to be in one and out of one.
+
+        ⌈1 / min(s, 1 − s)⌉ for a member share s
+    """
     return math.ceil(candidates / min(members, candidates - members))
 
 
 def shadow_masks(candidates: int, members: int, count: int, seed: int) -> np.ndarray:
     """
-    Shaped (count, candidates); true where the shadow trains on the candidate.
+    Whether each shadow trains on each candidate, shaped (count, candidates).
 
-    The shadows of a block take evenly spaced cyclic windows of one permutation, so every record
-    is in one and out of one. A larger count only adds rows.
+    The shadows of a block take evenly spaced cyclic windows of one permutation, so every record is
+    in one and out of one. A larger count only adds rows.
     """
     block = block_size(candidates, members)
     masks = np.zeros((count, candidates), bool)
@@ -60,6 +67,8 @@ def shadow_masks(candidates: int, members: int, count: int, seed: int) -> np.nda
 @dataclass(frozen=True, eq=False)
 class Calibration:
     """
+    The calibrating shadows' answers, and which candidates each of them trained on.
+
     Attributes:
         signals: Shaped (shadows, records, …): the candidates first, then any population.
         is_in: Shaped (shadows, candidates).
@@ -71,6 +80,7 @@ class Calibration:
 
     @property
     def candidates(self) -> slice:
+        """The candidates' places on the record axis of `signals`."""
         return slice(self.is_in.shape[1])
 
     @property
@@ -101,6 +111,7 @@ class Calibration:
 
 
 def masked_median(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Each column's median over the rows that `mask` marks."""
     ranked = np.sort(np.where(mask, values, np.inf), axis=0)
     count, records = mask.sum(axis=0), np.arange(values.shape[1])
     return (ranked[(count - 1) // 2, records] + ranked[count // 2, records]) / 2

@@ -8,6 +8,12 @@ from leaklab.attacks.membership.view import AttackerView
 
 
 class Correctness(MembershipAttack):
+    """
+    The gap attack (Yeom et al., 2018): a record is a member if it is classified correctly.
+
+        score = 1 if argmax p(x) = y, and otherwise 0
+    """
+
     needs = Access.LABELS
 
     def score(self, view: AttackerView) -> Scores:

@@ -28,16 +28,22 @@ Comparison = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 class Lira(CalibratedAttack):
     """
-    Compares the target's signal with Gaussians fitted to the shadows' signals on the same record.
+    LiRA, the likelihood-ratio attack (Carlini et al., 2022).
 
-    The paper's signal is the log-odds φ. A forest's probability p is a share of votes, on which
-    φ leaps about near 0 and 1, while arcsin √p has an even spread. `signal=auto` takes φ for
-    networks, and for other models whichever finds more members on the shadows.
+    It compares the target's signal s on a record with Gaussians fitted to the signals of the
+    shadows that trained on that record (IN) and of those that did not (OUT):
 
-    The offline test is one-sided. `variance=auto` pools the within-record variances unless the
-    rarer side has 32 shadows per record, which takes 64 shadows at an even split.
+        online:  score = ln N(s; μ_in, σ_in²) − ln N(s; μ_out, σ_out²)
+        offline: score = (s − μ_out) / σ_out
 
-    Against labels alone, it compares the target's correctness with the shadows' rates of it.
+    Each μ is a median. `variance=auto` pools the within-record variances unless the rarer side has
+    32 shadows per record, which takes 64 shadows at an even split.
+
+    The paper's signal is the log-odds φ = ln(p_y / (1 − p_y)). A forest's probability p is a share
+    of votes, on which φ leaps about near 0 and 1, while arcsin √p has an even spread. `signal=auto`
+    takes φ for networks, and for other models whichever finds more members on the shadows. Against
+    labels alone, the signal is the target's correctness, with Bernoulli rates in place of the
+    Gaussians.
     """
 
     needs = Access(0)
@@ -101,7 +107,7 @@ class Lira(CalibratedAttack):
     def compare_correctness(
         self, correct: np.ndarray, known: np.ndarray, is_in: np.ndarray
     ) -> np.ndarray:
-        """The same test with Bernoulli rates. Offline, it is the standardised surprise."""
+        """The scores of one model's correctness. Offline, they are standardised surprises."""
         rate_out = _rate(known, ~is_in)
         if self.mode == "offline":
             return (correct - rate_out) / np.sqrt(rate_out * (1 - rate_out))
@@ -111,7 +117,7 @@ class Lira(CalibratedAttack):
     def compare(
         self, margin: np.ndarray, known: np.ndarray, is_in: np.ndarray, pooled: bool
     ) -> np.ndarray:
-        """`known` and `is_in` are shaped (shadows, records)."""
+        """The scores of one model's signals, given the shadows' of shape (shadows, records)."""
         centre_out, spread_out = _gaussian(known, ~is_in, pooled)
         if self.mode == "offline":
             return (margin - centre_out) / (1.0 if spread_out is None else spread_out)

@@ -9,7 +9,13 @@ from leaklab.models.store.request import Request
 
 
 class Loss(MembershipAttack):
-    """The score is ln p_y. The threshold is its mean over one shadow's training rows."""
+    """
+    The loss attack (Yeom et al., 2018): a record is a member if its loss is low.
+
+        score = ln p(y | x)
+
+    The threshold is the mean score of one shadow on its own training rows.
+    """
 
     needs = Access.LOSSES
 

@@ -13,7 +13,7 @@ _MIN_PER_SIDE = 5
 
 
 def modified_entropy(signals: Signals) -> np.ndarray:
-    """−(1 − p_y)·ln p_y − Σ_{j≠y} p_j·ln(1 − p_j), for one model."""
+    """One model's modified entropy on each record. Low means confidently right."""
     rows, top = np.arange(len(signals.labels)), signals.predictions
     probabilities = signals.probabilities
     # Only the top class can be so near 1 that 1 − p loses its digits.
@@ -25,7 +25,13 @@ def modified_entropy(signals: Signals) -> np.ndarray:
 
 
 class ModifiedEntropy(MembershipAttack):
-    """Thresholds are per class, from one shadow. Rare classes use the pooled threshold."""
+    """
+    The modified-entropy attack (Song and Mittal, 2021).
+
+        score = (1 − p_y)·ln p_y + Σ_{j≠y} p_j·ln(1 − p_j)
+
+    Thresholds are per class, from one shadow. Rare classes use the pooled threshold.
+    """
 
     def requests(self, view: AttackerView) -> list[Request]:
         return [view.calibration_request(1)]

@@ -18,9 +18,12 @@ _LEAST, _PLENTY, _MOST = 20, 200, 20_000
 
 class Quantile(MembershipAttack):
     """
-    Boosted trees learn from known non-members the mean and deviation of φ for each input and
-    label. The score is φ in those deviations above that mean, and `fpr` sets the threshold.
+    The quantile-regression attack (Bertran et al., 2023), which needs no shadows.
 
+        score = (φ(x, y) − m(x, y)) / d(x, y)
+
+    Boosted trees learn from known non-members the mean m of the target's signal φ, and its mean
+    absolute deviation d. The threshold is passed by a share `fpr` of other known non-members.
     Without auxiliary records it learns from candidates that are declared to it.
     """
 

@@ -18,10 +18,19 @@ _UNTUNED_A = 0.3
 
 class Rmia(CalibratedAttack):
     """
-    The share of a population whose probability ratio the candidate's exceeds by a factor γ.
+    RMIA, the robust membership inference attack (Zarifzadeh, Liu and Shokri, 2024).
 
-    Ties are broken by the ratio. With no auxiliary records, the candidates are the population.
-    Offline, `a` is tuned by attacking one shadow with the other blocks, unless it is given.
+    It scores a record x by the share of a population z that it beats:
+
+        ratio(x) = p_target(y | x) / p(x)
+        score = Pr_z[ratio(x) / ratio(z) > γ]
+        online:  p(x) = (p_in(x) + p_out(x)) / 2
+        offline: p(x) = ((1 + a)·p_out(x) + (1 − a)) / 2
+
+    p_in and p_out are the mean probabilities under the shadows with and without x, all taken at
+    `temperature`. Ties are broken by the ratio. With no auxiliary records, the candidates are the
+    population. Unless `a` is given, it is tuned offline by attacking one shadow with the other
+    blocks.
     """
 
     needs = Access.LOSSES
@@ -68,7 +77,7 @@ class Rmia(CalibratedAttack):
     def compare(
         self, own: np.ndarray, known: np.ndarray, is_in: np.ndarray, a: float
     ) -> np.ndarray:
-        """`own` and `known` hold p_y for the candidates, which `is_in` covers, then the rest."""
+        """One model's scores. It and the shadows give p_y for the candidates, then the rest."""
         count = is_in.shape[1]
         out = known[:, :count].mean(axis=0, where=~is_in)
         if self.mode == "online":

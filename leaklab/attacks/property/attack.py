@@ -34,6 +34,8 @@ class Campaign:
 @dataclass(frozen=True, eq=False)
 class Guesser:
     """
+    What an attack makes of its shadows: a rule to apply to each target.
+
     Attributes:
         guess: From one target's answers to its world, 0 or 1, or to the property's share.
         predicted: By world, the signals that theory expects.
@@ -58,7 +60,9 @@ class PropertyAttack(Attack, ABC):
         view.subgroup().poison(round((view.rate or 0) * view.size))
 
     @abstractmethod
-    def campaign(self, view: PropertyView) -> Campaign: ...
+    def campaign(self, view: PropertyView) -> Campaign:
+        """Choose the poison, the queries and the shadows, before any target is trained."""
 
     @abstractmethod
-    def guesser(self, view: PropertyView, campaign: Campaign) -> Guesser: ...
+    def guesser(self, view: PropertyView, campaign: Campaign) -> Guesser:
+        """Read the campaign's trained shadows, and give the rule for guessing."""

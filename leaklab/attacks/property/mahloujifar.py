@@ -17,10 +17,13 @@ _CANDIDATES = 10_000
 
 class Mahloujifar(PropertyAttack):
     """
-    A linear classifier from the labels that poisoned shadows give to their world.
+    Property inference from labels, with many shadows (Mahloujifar, Ghosh and Chase, 2022).
 
-    The queries are the poison rows, then the fresh records on which an unpoisoned `ensemble`
-    agrees least. Shadows are as large as the target, and the penalty is cross-validated on them.
+        world = 1 if w·(the target's labels on the queries) + b > 0
+
+    w and b are a logistic regression from the labels of poisoned shadows to their world. The
+    queries are the poison rows, then the fresh records on which an unpoisoned `ensemble` agrees
+    least. Shadows are as large as the target, and the penalty is cross-validated on them.
     """
 
     needs = Access.LABELS

@@ -11,7 +11,7 @@ _EXISTENCE_ROWS = 8
 
 
 def predicted_signals(view: PropertyView, group: Subgroup, rate: float) -> dict[int, np.ndarray]:
-    """Each clean signal pushed through Theorem 4.1, in each world that has the property."""
+    """The poisoned signals that Theorem 4.1 predicts, in each world that has the property."""
     clean = view.clean_signals(group).ravel()
     return {
         world: theory.poisoned(clean, theory.strength(rate, group.part * t, group.victim_share))
@@ -28,6 +28,8 @@ def affordable(view: PropertyView, group: Subgroup, rate: float) -> Poison:
 
 def choose_poison(view: PropertyView, group: Subgroup) -> Poison:
     """
+    The poison for this subgroup.
+
     The rate that was named or else the least, up to 10%, that narrows the signals of both worlds
     to a variance of 0.15. Real signals are too wide for Theorem 4.2, so each is pushed on its own.
     """

@@ -13,10 +13,14 @@ from leaklab.data.tasks import Signals
 
 class Snap(PropertyAttack):
     """
-    The queries vote on their side of a threshold between the two worlds' shadows.
+    SNAP (Chaudhari et al., 2023): poison a subgroup, and threshold the confidence on it.
 
-    `rule=gaussian` is the paper's threshold. The default is that of its authors' code, because
-    real signals are skewed, and Gaussians then put the cut off centre.
+        φ(x) = ln p(poison label | x) − ln p(victim label | x)
+        world = 0 if φ(x) > T for most queries x, and otherwise 1
+
+    Poison sways the world with the smaller share more. With `rule=gaussian`, T is the paper's
+    (Claim 4.3). The default is that of its authors' code, midway between the medians of the two
+    worlds' shadows, because real signals are skewed and Gaussians put the cut off centre.
     """
 
     rule: Literal["gaussian", "median"] = "median"
@@ -33,6 +37,7 @@ class Snap(PropertyAttack):
         return Campaign(group, poison, queries, shadows)
 
     def choose_queries(self, group: Subgroup, poison: Poison, count: int) -> np.ndarray:
+        """The rows to ask each target about."""
         return group.queries(poison, count)
 
     def guesser(self, view: PropertyView, campaign: Campaign) -> Guesser:

@@ -16,11 +16,14 @@ _MAX_CONTROL_POOL = 20_000
 
 class SnapCalibrated(PropertyAttack):
     """
-    Each query has a control: the nearest record with the same label that lacks the property.
+    leaklab's variant of SNAP, with control queries that measure each model's own offset.
 
-    The statistic is the queries' level less `control_weight` times the controls'. A weight of 1
-    would cancel part of the signal too, since poison spills over to neighbours. The threshold
-    lies midway between the two worlds' shadows. `queries` counts the controls.
+        level(rows) = logit((mean √p(poison label | x))²)
+        world = 0 if level(queries) − control_weight·level(controls) > T
+
+    Each query's control is the nearest record with the same label that lacks the property. A weight
+    of 1 would cancel part of the signal too, since poison spills over to neighbours. T lies midway
+    between the two worlds' shadows. `queries` counts the controls.
     """
 
     queries: int = Field(1000, ge=2, le=100_000)

@@ -9,7 +9,12 @@ from leaklab.errors import UnmetNeedError
 
 
 class SnapExistence(Snap):
-    """The poison rows join the queries: with no clean rows against them, they are learned best."""
+    """
+    SNAP's test of whether a property occurs at all (Chaudhari et al., 2023).
+
+    The rule is `Snap`'s, with t0 = 0. The poison rows join the queries: with no clean rows against
+    them, they are learned best.
+    """
 
     queries: int = Field(100, ge=1, le=100_000)
 

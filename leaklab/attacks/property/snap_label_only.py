@@ -18,10 +18,13 @@ _WORLD_0_MEAN = 0.4
 
 class SnapLabelOnly(PropertyAttack):
     """
-    Poison just enough to flip World 0's labels and not World 1's, and take the majority.
+    SNAP against a target that shows only labels (Chaudhari et al., 2023).
 
-    With `calibrate`, the share of flipped labels is compared with the poisoned shadows' instead
-    of with a half. That is the default where the user, and not theory, names the rate.
+        world = 0 if the share of queries that get the poison's label is at least T
+
+    The poison is just enough to flip World 0's labels and not World 1's, and T is ½. With
+    `calibrate`, T lies midway between the poisoned shadows' shares. That is the default where the
+    user, and not theory, names the rate.
     """
 
     needs = Access.LABELS

@@ -12,7 +12,11 @@ _USUAL_RATE = 0.01
 
 class SnapSize(PropertyAttack):
     """
-    Bisects [0, 1], training `shadows` at each trial share. Where their median signal is above
+    SNAP's estimate of a property's share (Chaudhari et al., 2023).
+
+        estimate = the share t at which median φ(shadows at t) = median φ(target)
+
+    It bisects [0, 1], training `shadows` at each trial share. Where their median signal is above
     the target's, the share is too small. `halvings` sets the bracket, not the error.
     """
 

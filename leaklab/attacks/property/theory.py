@@ -12,43 +12,50 @@ from scipy import optimize, special
 
 @dataclass(frozen=True)
 class Gaussian:
+    """A normal distribution."""
+
     mean: float
     variance: float
 
     @staticmethod
     def of(values: np.ndarray) -> "Gaussian":
+        """The one with the mean and the variance of these values."""
         return Gaussian(float(values.mean()), max(float(values.var()), 1e-12))
 
     @property
     def deviation(self) -> float:
+        """The standard deviation."""
         return self.variance**0.5
 
     def below(self, threshold: float) -> float:
+        """The chance of a value below the threshold."""
         return float(special.ndtr((threshold - self.mean) / self.deviation))
 
 
 def strength(rate: float, share: float, victim_share: float = 1.0) -> float:
-    """c = p / (π(1 − p)t): poison rows per clean row with the property and the victim label."""
+    """The poison rows per clean row with the property and the victim label: p / (π(1 − p)t)."""
     return rate / (victim_share * (1 - rate) * share)
 
 
 def rate_for(c: float, share: float, victim_share: float = 1.0) -> float:
-    """The inverse of `strength`."""
+    """The rate of poison that has the strength c."""
     odds = c * share * victim_share
     return odds / (1 + odds)
 
 
 def poisoned(signals: np.ndarray, c: float, exact: bool = True) -> np.ndarray:
     """
-    Theorem 4.1. The exact form, ln(c + e^φ), holds for poison made from victim-label records.
-    The published one, ln(c + (1 + c)e^φ), holds for poison made from records of both labels.
+    The signals after poison of strength c, by Theorem 4.1.
+
+    The exact form, ln(c + e^φ), holds for poison made from victim-label records. The published one,
+    ln(c + (1 + c)e^φ), holds for poison made from records of both labels.
     """
     with np.errstate(divide="ignore"):
         return np.logaddexp(np.log(c), signals + (0 if exact else np.log1p(c)))
 
 
 def poisoned_gaussian(clean: Gaussian, c: float, exact: bool = False) -> Gaussian:
-    """Theorem 4.2, which matches a log-normal to e^φ̃. It needs a small clean variance."""
+    """The signals' distribution after poison, by Theorem 4.2. It needs a small clean variance."""
     log_scaled = clean.mean + clean.variance / 2 + (0 if exact else np.log1p(c))
     log_mean = np.logaddexp(np.log(c), log_scaled)
     log_spread = clean.variance + np.log(-np.expm1(-clean.variance))
@@ -82,7 +89,7 @@ def errors(upper: Gaussian, lower: Gaussian, cut: float) -> tuple[float, float]:
 
 
 def queries_needed(error: float, failure: float = 0.001) -> int | None:
-    """Claim 4.4, for independent votes. It ignores the noise between models."""
+    """How many independent votes it takes, by Claim 4.4. It ignores the noise between models."""
     if error >= 0.5:
         return None
     return int(np.ceil(2 * (1 + 2 * error) * np.log(1 / failure) / (1 - 2 * error) ** 2))

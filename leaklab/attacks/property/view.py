@@ -27,7 +27,11 @@ _SUB_SHARES = (0.01, 0.04)
 
 
 class PoisonSettings(Settings):
-    """With neither given, the property's usual amount is taken, or else the planner's."""
+    """
+    The `poison.*` settings: a share of the training rows, or a number of them.
+
+    With neither given, the property's usual amount is taken, or else the planner's.
+    """
 
     rate: Share | Literal["auto"] | None = None
     count: int | None = Field(None, ge=0, le=1_000_000)
@@ -42,12 +46,15 @@ class Poison:
 
     def upper_world(self, levels: Sequence[float]) -> int:
         """
-        The world with the higher signals. Poison sways the smaller share more, whatever a few
-        noisy shadows show. Without poison, only the shadows' `levels` can tell.
+        The world with the higher signals.
+
+        Poison sways the smaller share more, whatever a few noisy shadows show. Without poison, only
+        the shadows' `levels` can tell.
         """
         return 0 if len(self.rows) else int(levels[1] > levels[0])
 
     def plan(self, records: Records, clean: np.ndarray, seed: int) -> Plan:
+        """The plan of a model that trains on these clean rows and on the poison."""
         labels = np.concatenate([records.labels[clean], np.full(len(self.rows), self.label)])
         return Plan(np.concatenate([clean, self.rows]), seed, labels)
 
@@ -74,7 +81,7 @@ class Subgroup:
     rows: np.ndarray
 
     def poison(self, count: int) -> Poison:
-        """At least half of the rows are kept for queries."""
+        """So many rows of poison. At least half of the subgroup's rows are kept for queries."""
         source = self.rows[: len(self.rows) // 2]
         if count > MAX_REPEATS * len(source):
             raise InputError(
@@ -84,6 +91,7 @@ class Subgroup:
         return Poison(np.resize(source, count), 1 - self.victim)
 
     def queries(self, poison: Poison, count: int) -> np.ndarray:
+        """Up to so many of its rows that are not in the poison."""
         return self.rows[~np.isin(self.rows, poison.rows)][::-1][:count]
 
     def signals(self, answers: Signals) -> np.ndarray:
@@ -96,6 +104,8 @@ class Subgroup:
 @dataclass(frozen=True, eq=False)
 class PropertyView:
     """
+    The attacker's records and shadows, and what it knows of the game. The world is not here.
+
     Attributes:
         pool: The attacker's rows of `records`, for shadows.
         fresh: Rows that no model trains on, except as poison.
@@ -126,22 +136,28 @@ class PropertyView:
 
     @property
     def lab(self) -> ModelStore:
-        """The model store, by the name that the manual gives it."""
+        """The store that serves the shadows' answers: `store`."""
         return self.store
 
     def generator(self, *purpose: str | int) -> np.random.Generator:
+        """Random numbers that no other attack disturbs."""
         return stream(self.seed, "attacker", *purpose)
 
     def allowed(self, queries: int) -> int:
+        """How many of so many queries the budget allows."""
         return min(queries, self.budget or queries)
 
     def subgroup(self, narrow: bool = False) -> Subgroup:
+        """
+        The records with the property or, if `narrow`, those with a sub-property if there is one.
+        """
         if narrow and self._narrower is not None:
             name, mask = self._narrower
             return self.group_of(name, self.has_property & mask)
         return self.group_of("the property", self.has_property)
 
     def group_of(self, name: str, mask: np.ndarray) -> Subgroup:
+        """The subgroup of the records that `mask` marks."""
         labels = self.records.labels
         known = np.concatenate([self.pool.having, self.pool.lacking, self.fresh])
         counts = np.bincount(labels[known[mask[known]]], minlength=2)
@@ -158,6 +174,7 @@ class PropertyView:
     def shadows_at(
         self, share: float, poison: Poison, queries: np.ndarray, count: int, size: int | None = None
     ) -> Request:
+        """So many poisoned shadows, in whose clean rows the property has this share."""
         plans, clean = [], (size or self.size) - len(poison.rows)
         first = derive_seed(self.seed, "shadow", str(share))
         for index in range(count):
@@ -168,6 +185,7 @@ class PropertyView:
     def both_worlds(
         self, poison: Poison, queries: np.ndarray, count: int | None = None
     ) -> list[Request]:
+        """The poisoned shadows of World 0, and those of World 1."""
         return [self.shadows_at(t, poison, queries, count or self.shadows) for t in self.shares]
 
     def clean_request(self, group: Subgroup) -> Request:
@@ -176,7 +194,7 @@ class PropertyView:
         return self.shadows_at(self.shares[0], NO_POISON, queries, _CLEAN_SHADOWS)
 
     def clean_signals(self, group: Subgroup) -> np.ndarray:
-        """Their signals. The attacker's own shadows show logits, whatever the target hides."""
+        """The unpoisoned shadows' signals. They show logits, whatever the target hides."""
         return group.signals(self.unfiltered_store.signals(self.clean_request(group)))
 
     @cached_property

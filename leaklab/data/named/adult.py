@@ -18,7 +18,11 @@ _COLUMNS = [
 
 
 class Adult(DownloadableDataset):
-    """Both official files, without `fnlwgt` and `education`; `?` is a category. 91 features."""
+    """
+    The Adult census: 48,842 people with 91 features.
+
+    It has both official files, without `fnlwgt` and `education`. `?` is a category.
+    """
 
     folder = "adult"
     sources = (

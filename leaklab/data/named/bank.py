@@ -12,6 +12,8 @@ from leaklab.data.records import Records
 
 
 class Bank(DownloadableDataset):
+    """Bank Marketing: 45,211 calls, labelled by whether the client opened a deposit."""
+
     folder = "bank_marketing"
     sources = (
         Source(

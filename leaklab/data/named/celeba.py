@@ -29,7 +29,7 @@ class _Licensed(Source):
 
 
 class CelebA(DownloadableDataset):
-    """A fixed random sample of `rows` faces, cut square and scaled to `size` pixels."""
+    """CelebA: a fixed random sample of `rows` faces, cut square and scaled to `size` pixels."""
 
     label: str = "Smiling"
     size: int = Field(64, ge=8, le=178)

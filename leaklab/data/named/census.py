@@ -59,7 +59,7 @@ class ArchivedFile(Source):
 
 
 class Census(DownloadableDataset):
-    """Both official files, without the survey weight. `?` and `NA` are categories."""
+    """Census-Income: both official files, without the weight. `?` and `NA` are categories."""
 
     folder = "census_income"
     sources = (

@@ -64,13 +64,15 @@ class _Cifar(DownloadableDataset):
 
 
 class Cifar10(_Cifar):
+    """CIFAR-10: 60,000 colour images of 32×32 pixels, in 10 classes."""
+
     folder = "cifar10"
     sources = _source("cifar-10-python.tar.gz", "c58f30108f718f92721af3b95e74349a")
     prefix = ""
 
 
 class Cifar10Animals(Cifar10):
-    """Two classes, animal or vehicle, with the original class as the column `object`."""
+    """CIFAR-10 in two classes, animal or vehicle. The column `object` has the original class."""
 
     @property
     def title(self) -> str:
@@ -85,6 +87,8 @@ class Cifar10Animals(Cifar10):
 
 
 class Cifar100(_Cifar):
+    """CIFAR-100: 60,000 colour images of 32×32 pixels, in 100 classes."""
+
     folder = "cifar100"
     sources = _source("cifar-100-python.tar.gz", "eb9058c3a382ffc7106e4002c42a8d85")
     prefix = "fine_"

@@ -11,6 +11,8 @@ from leaklab.data.tasks import Regression
 
 
 class Diabetes(Dataset):
+    """442 patients, each labelled with the standardised progress of their disease after a year."""
+
     def load(self, data_dir: Path) -> Data:
         table, values = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
         labels = ((values - values.mean()) / values.std()).to_numpy()

@@ -10,6 +10,8 @@ from leaklab.data.records import Records
 
 
 class Digits(Dataset):
+    """1,797 handwritten digits of 8×8 pixels."""
+
     def load(self, data_dir: Path) -> Data:
         digits = load_digits()
         images = (digits.images[:, None] / 16).astype(np.float32)

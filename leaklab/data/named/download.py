@@ -24,6 +24,7 @@ class Source:
         return hashlib.file_digest(content, algorithm).hexdigest() == expected
 
     def matches(self, path: Path) -> bool:
+        """Whether the file has this checksum."""
         with path.open("rb") as file:
             return self.describes(file)
 
@@ -40,6 +41,7 @@ class Source:
         return path
 
     def download(self, path: Path) -> None:
+        """Save the publisher's file at `path`, if its checksum is right."""
         import pooch
 
         try:

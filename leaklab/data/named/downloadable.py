@@ -26,6 +26,8 @@ _MALFORMED = (
 
 class DownloadableDataset(Dataset):
     """
+    A published data set, which is downloaded unless `path` is given.
+
     `path` names a local copy or subset: its one file, its folder, or a folder laid out like
     `data_dir`. Archives are read in memory and never unpacked.
     """
@@ -51,6 +53,7 @@ class DownloadableDataset(Dataset):
 
     @property
     def title(self) -> str:
+        """What results call it."""
         return self.folder
 
     def _local_files(self, path: Path) -> list[Path]:

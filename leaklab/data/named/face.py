@@ -18,7 +18,7 @@ _SIZE = (47, 62)
 
 
 class Face(DownloadableDataset):
-    """Grey, cropped to the face and halved to 62×47, as scikit-learn's reader does."""
+    """LFW's faces: grey, cropped and halved to 62×47, as scikit-learn's reader gives them."""
 
     folder = "lfw"
     sources = (

@@ -13,7 +13,7 @@ COLUMNS = ["Time", *(f"V{number}" for number in range(1, 29)), "Amount", "Class"
 
 
 class Fraud(DownloadableDataset):
-    """OpenML's ARFF file, or a CSV file with the same columns. `Time` is not a feature."""
+    """Card fraud, from OpenML's ARFF file or a CSV file like it. `Time` is not a feature."""
 
     folder = "creditcard"
     sources = (

@@ -21,6 +21,8 @@ def read_binary_table(archive: Path, member: str) -> Records:
 
 
 class Location(DownloadableDataset):
+    """Location: 5,010 people with 446 binary features, in 30 classes."""
+
     folder = "location"
     sources = (
         Source(

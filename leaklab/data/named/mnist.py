@@ -19,6 +19,8 @@ _MD5 = {
 
 
 class Mnist(DownloadableDataset):
+    """MNIST: 70,000 handwritten digits of 28×28 pixels."""
+
     folder = "mnist"
     sources = tuple(
         Source(f"https://ossci-datasets.s3.amazonaws.com/mnist/{name}", f"md5:{md5}", name)

@@ -14,7 +14,7 @@ from leaklab.data.records import Records
 
 
 class News(DownloadableDataset):
-    """Training and test posts together, without headers, footers and quotes."""
+    """20 Newsgroups: training and test posts together, without headers, footers and quotes."""
 
     folder = "20newsgroups"
     sources = (

@@ -19,7 +19,7 @@ _PUBLISHED_CLASSES = 100
 
 
 class Purchase(DownloadableDataset):
-    """With 100 classes the labels are the publisher's. Other counts are clustered here."""
+    """Purchase: with the publisher's 100 classes, or clustered here into another number."""
 
     classes: int = Field(100, ge=2, le=1000)
 

@@ -13,6 +13,8 @@ from leaklab.data.records import Records
 
 
 class Svhn(DownloadableDataset):
+    """SVHN's test set: 26,032 colour images of house numbers, of 32×32 pixels."""
+
     folder = "svhn"
     sources = (
         Source(

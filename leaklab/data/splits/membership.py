@@ -15,6 +15,8 @@ from leaklab.settings import Settings
 @dataclass(frozen=True, eq=False)
 class Split:
     """
+    Records that have been divided into members, non-members and auxiliary records.
+
     Attributes:
         records: The candidates, in an order that says nothing, and then the auxiliary records.
         rows: Where each of those records stood in the data.
@@ -35,7 +37,11 @@ class Split:
 
 
 class Splitter(Settings):
-    """`members` defaults to a quarter of the rows, `non_members` to as many as there is room."""
+    """
+    The `split.*` settings.
+
+    `members` defaults to a quarter of the rows, `non_members` to as many as there is room.
+    """
 
     members: PositiveInt | None = None
     non_members: PositiveInt | None = None
@@ -43,6 +49,7 @@ class Splitter(Settings):
     """Caps that default, for sweeps over data sets of very different sizes."""
 
     def split(self, data: Data, seed: int) -> Split:
+        """Divide the data at random, or as its member column says."""
         total = len(data.records)
         if data.is_member is None:
             order = stream(seed, "split").permutation(total)

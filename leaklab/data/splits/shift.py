@@ -20,6 +20,8 @@ _CROP = 4
 
 class Shift(Settings):
     """
+    The `shift.*` settings: a change to the inputs of the non-members.
+
     `strength` scales each of these:
 
     - `noise`: each feature's own deviation as Gaussian noise, or a tenth of the tokens replaced;
@@ -34,6 +36,7 @@ class Shift(Settings):
     dataset: Annotated[Dataset | None, Choice("dataset", Dataset)] = None
 
     def apply(self, data: Data, split: Split, data_dir: Path, seed: int) -> tuple[Data, Split]:
+        """The data, renamed to say that it is shifted, and the split with the changed inputs."""
         if self.kind == "none":
             return data, split
         records, rows = split.records, np.flatnonzero(~split.is_member)

@@ -16,6 +16,8 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 class Property(Settings):
     """
+    The `property.*` settings: a condition on the records, and its share in each world.
+
     Attributes:
         t0: Its share of the owner's clean rows in World 0. `t1` is that in World 1.
         sub: A narrower condition, for attacks that poison a sub-property.
@@ -49,10 +51,11 @@ class Pool:
 
     @staticmethod
     def of(rows: np.ndarray, has_property: np.ndarray) -> "Pool":
+        """The pool of these rows."""
         return Pool(rows[has_property[rows]], rows[~has_property[rows]])
 
     def draw(self, share: float, size: int, rng: np.random.Generator) -> np.ndarray:
-        """Rows repeat, evenly, only where the pool runs out."""
+        """So many rows, with this share of the property. They repeat only if the pool runs out."""
         having = round(share * size)
         sides = ((self.having, having), (self.lacking, size - having))
         return np.concatenate([np.resize(rng.permutation(rows), count) for rows, count in sides])

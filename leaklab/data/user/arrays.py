@@ -36,6 +36,7 @@ def joined_arrays(sheets: Sequence[Table], spare_columns: Sequence[str]) -> Any:
 
 
 def array_records(array: Any, ids: np.ndarray, labels: Any, classes: tuple[str, ...]) -> Records:
+    """The records of a matrix of features, or of an array of images."""
     if sparse.issparse(array):
         inputs = sparse.csr_array(array.astype(np.float32))
         inputs.sum_duplicates()

@@ -21,6 +21,7 @@ _BYTES_PER_CELL = 40
 
 
 def check_file_size(path: Path) -> None:
+    """Raise if the file is over the limit."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise SettingError(f"{path} is over the limit of 2 GiB. Audit a random sample of its rows.")
 

@@ -26,7 +26,11 @@ Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
 class TableSettings(Settings):
-    """Every column is a feature, except `label`, `member`, `id` and those in `drop`."""
+    """
+    The roles of a table's columns, and how its cells are written.
+
+    Every column is a feature, except `label`, `member`, `id` and those in `drop`.
+    """
 
     label: str | None = None
     member: str | None = None
@@ -40,11 +44,12 @@ class TableSettings(Settings):
     dates: DateOrder | None = None
 
     def read_file(self, path: Path) -> Table:
+        """The file's cells, before any column has a role."""
         unencoded = filter(None, (self.label, self.id, self.text, *self.drop))
         return read_table(path.expanduser(), self.label or self.text or "", list(unencoded))
 
     def read(self, main: Table) -> Data:
-        """`main` holds the candidates. Any auxiliary rows follow them."""
+        """The data set whose candidates are in `main`. Any auxiliary rows follow them."""
         features = self._feature_names(main)
         sheets = [main, *([self.read_file(self.aux_path)] if self.aux_path else [])]
         labels, classes = self._labels(sheets)

@@ -42,6 +42,7 @@ class Numbers:
 
     @property
     def is_ambiguous(self) -> bool:
+        """Whether the two decimal marks give different values."""
         first, *others = self.readings.values()
         return any(own is not first and (np.abs(own - first) > 0).any() for own in others)
 

@@ -33,6 +33,7 @@ class RawFeatures:
 
     @property
     def is_table(self) -> bool:
+        """Whether they are named columns, and not an array."""
         return isinstance(self.cells, pd.DataFrame)
 
     def natural(self) -> Any:

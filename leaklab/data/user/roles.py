@@ -63,6 +63,7 @@ def class_positions(names: Sequence[Any], classes: Sequence[str]) -> np.ndarray:
 
 
 def read_members(column: pd.Series) -> np.ndarray:
+    """Whether each row is a member, from a column of 1/0, yes/no or true/false."""
     spellings = _filled(column)
     text = _whole_numbers(spellings.tidy).str.lower()
     if (unknown := ~text.isin(_YES + _NO)).any():
@@ -79,6 +80,7 @@ def read_members(column: pd.Series) -> np.ndarray:
 
 
 def read_ids(column: pd.Series) -> np.ndarray:
+    """Each row's id as text. Raises if one is empty or repeats."""
     spellings = _filled(column)
     repeated = spellings.tidy.duplicated().to_numpy() | (spellings.counts > 1)
     if repeated.any():

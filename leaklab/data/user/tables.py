@@ -50,6 +50,7 @@ class Table:
         return find_name(name, [*self.table.columns, *filter(None, self.table.index.names)])
 
     def column(self, name: str, wanted_by: str) -> pd.Series:
+        """The column of that name. `wanted_by` is the setting that names it, for the message."""
         if (found := self.find(name)) is None:
             complaint = f"{self.path} has no column '{name}' ({wanted_by})."
             raise no_such_column(complaint, name, self.table.columns)

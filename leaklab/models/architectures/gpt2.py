@@ -16,13 +16,13 @@ _CHUNK_LOGITS = 1 << 22
 
 
 def token_mean(values: Tensor, tokens: Tensor) -> Tensor:
-    """Over the real tokens that follow a block's first."""
+    """Each block's mean of the values, over the real tokens that follow its first."""
     real = tokens[:, 1:] != PADDING
     return (values * real).sum(1) / real.sum(1).clamp(min=1)
 
 
 def log_likelihood(logits: Tensor, tokens: Tensor) -> Tensor:
-    """`logits` has one position per token. The last predicts nothing."""
+    """Each block's mean ln p of the next token. `logits` has one position per token."""
     following = functional.pad(tokens[:, 1:], (0, 1), value=PADDING)
     losses = functional.cross_entropy(
         logits.flatten(0, 1), following.flatten(), ignore_index=PADDING, reduction="none"
@@ -31,7 +31,7 @@ def log_likelihood(logits: Tensor, tokens: Tensor) -> Tensor:
 
 
 class BlockScorer(nn.Module):
-    """Wraps a transformers model. Only a few blocks' token logits exist at any time."""
+    """A transformers language model that gives the outputs of `TextSignals` for each block."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
@@ -56,6 +56,8 @@ class BlockScorer(nn.Module):
 
 
 class Gpt2(TorchRecipe):
+    """A small GPT-2, trained from random weights."""
+
     task = LanguageModelling
 
     layers: int = Field(3, ge=1, le=48)

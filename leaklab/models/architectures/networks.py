@@ -24,8 +24,9 @@ _MICRO_BATCH_BYTES = 5 << 20
 
 class Network(TorchRecipe):
     """
-    The network of ML-Leaks: fully connected layers, behind two convolutions if the inputs are
-    images. By default it has 128 tanh units and a Glorot-uniform start.
+    The network of ML-Leaks: fully connected layers, behind two convolutions for images.
+
+    By default it has 128 tanh units and a Glorot-uniform start.
     """
 
     hidden: Widths = (128,)
@@ -36,6 +37,7 @@ class Network(TorchRecipe):
     hidden_dropout: Rate = 0.0
 
     def convolves(self, shape: tuple[int, ...]) -> bool:
+        """Whether inputs of this shape get the convolutions."""
         return len(shape) == 3 and min(shape[1:]) >= 4
 
     def build(self, shape: tuple[int, ...], classes: int) -> nn.Module:
@@ -56,7 +58,7 @@ class Network(TorchRecipe):
         return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def micro_batches(self, records: Records) -> int:
-        """Keeps the first convolution's output in the processor's cache."""
+        """As many as keep the first convolution's output in the processor's cache."""
         drops = self.input_dropout or self.hidden_dropout
         if drops or self.device_type != "cpu" or not self.convolves(records.shape):
             return 1
@@ -65,7 +67,7 @@ class Network(TorchRecipe):
         return 1 + output_bytes // _MICRO_BATCH_BYTES
 
     def build_for_counting(self, records: Records) -> nn.Module:
-        """Without its values, so that a network too large for memory can be refused."""
+        """The module without its values, so that one too large for memory can be refused."""
         with torch.device("meta"):
             return self.build(records.shape, len(records.classes))
 
@@ -87,15 +89,21 @@ class Network(TorchRecipe):
 
 
 class Mlp(Network):
+    """A fully connected classifier. Images are flattened."""
+
     def convolves(self, shape: tuple[int, ...]) -> bool:
         return False
 
 
 class MlpRegressor(Mlp):
+    """A fully connected network that predicts a number."""
+
     task = Regression
 
 
 class Cnn(Network):
+    """The convolutional classifier of ML-Leaks."""
+
     def check(self, records: Records) -> None:
         if not self.convolves(records.shape):
             raise SettingError(

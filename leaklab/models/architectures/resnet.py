@@ -20,7 +20,7 @@ class _Residual(nn.Module):
 
 
 class ResNet18(TorchRecipe):
-    """`norm=group` keeps records apart within a batch, as DP-SGD needs."""
+    """ResNet-18. `norm=group` keeps records apart within a batch, as DP-SGD needs."""
 
     width: int = Field(64, ge=4, le=512, multiple_of=4)
     norm: Literal["batch", "group"] = "batch"

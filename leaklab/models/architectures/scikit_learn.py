@@ -26,6 +26,8 @@ from leaklab.models.training.workers import Progress
 
 
 class SklearnModel(EncodedModel):
+    """A fitted scikit-learn classifier, with the preprocessing that was fitted for it."""
+
     def __init__(self, estimator: Any, fitted: Preprocessing, classes: int) -> None:
         self.estimator = estimator
         self.fitted = fitted
@@ -52,6 +54,8 @@ class SklearnModel(EncodedModel):
 
 
 class SklearnRecipe(Recipe):
+    """Fits scikit-learn classifiers. A subclass supplies `build`."""
+
     @abstractmethod
     def build(self, seed: int, rows: int) -> Any:
         """An unfitted classifier with `predict_proba`, for so many training rows."""
@@ -69,6 +73,7 @@ class SklearnRecipe(Recipe):
         return False
 
     def load(self, content: bytes, records: Records) -> EncodedModel:
+        """Load a model from the skops file that its `to_bytes` gave."""
         import skops.io
 
         saved = skops.io.loads(content, trusted=["sklearn.tree._tree.Tree"])
@@ -86,6 +91,8 @@ class SklearnRecipe(Recipe):
 
 
 class Logistic(SklearnRecipe):
+    """Logistic regression."""
+
     c: PositiveFloat = 1.0
     """Inverse strength of the L2 penalty."""
     penalty: PositiveFloat | None = None
@@ -98,6 +105,8 @@ class Logistic(SklearnRecipe):
 
 
 class Forest(SklearnRecipe):
+    """A random forest."""
+
     trees: PositiveInt = Field(100, le=100_000)
     max_depth: PositiveInt | None = None
     min_samples_leaf: PositiveInt = 1

@@ -19,7 +19,11 @@ _BETTER_ORDER = 0.1
 def infer_mapping(
     answer: RawOutput, classes: tuple[str, ...], order: Sequence[str] | None, output: Output
 ) -> OutputMapping:
-    """Unnamed outputs follow `order`, or else the sorted classes, as scikit-learn numbers them."""
+    """
+    What form a model's answers have, and which class each of its outputs stands for.
+
+    Unnamed outputs follow `order`, or else the sorted classes, as scikit-learn numbers them.
+    """
     output = answer.output if output == "auto" else output
     output = _recognised(answer, classes) if output == "auto" else output
     if output == "labels":
@@ -46,7 +50,7 @@ def infer_mapping(
 
 
 def to_logits(answer: RawOutput, mapping: OutputMapping) -> np.ndarray:
-    """A class that the model lacks has probability zero."""
+    """A model's answers as logits of the data's classes. One that it lacks has probability 0."""
     count = len(answer.values)
     logits = np.full((count, len(mapping.classes)), -np.inf)
     if mapping.output == "labels":
@@ -88,7 +92,7 @@ def to_logits(answer: RawOutput, mapping: OutputMapping) -> np.ndarray:
 
 
 def check_outputs(member_labels: np.ndarray, mapping: OutputMapping) -> None:
-    """A model has an output for every class that it was trained on."""
+    """Raise unless the model has an output for every class among its members."""
     lacking = np.setdiff1d(member_labels, mapping.columns)
     if mapping.output != "labels" and len(lacking):
         count = np.isin(member_labels, lacking).sum()
@@ -100,7 +104,11 @@ def check_outputs(member_labels: np.ndarray, mapping: OutputMapping) -> None:
 
 
 def check_order(logits: np.ndarray, labels: np.ndarray, mapping: OutputMapping) -> None:
-    """On members. With its classes mixed up, the leakiest model would look safe."""
+    """
+    Raise if another order of the classes fits the members far better.
+
+    With its classes mixed up, the leakiest model would look safe.
+    """
     size = len(mapping.classes)
     confusion = np.bincount(logits.argmax(axis=1) * size + labels, minlength=size**2).reshape(
         size, -1

@@ -17,7 +17,7 @@ from leaklab.models.external.base import ExternalModel, ExternalSource, RawOutpu
 
 
 class Predictions(ExternalSource):
-    """The id column, then one column per class, headed by its name. Two classes need only one."""
+    """A file of predictions: ids, then a column named after each class. Two classes need one."""
 
     path: Path
 

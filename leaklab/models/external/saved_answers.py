@@ -20,7 +20,7 @@ _UNCHECKED_NAME = 32
 
 @dataclass(eq=False)
 class SavedAnswers:
-    """Answers are kept under digests of their rows, so the folder holds no record."""
+    """A service's answers, saved under digests of their rows so that no file holds a record."""
 
     open_folder: Callable[[], AbstractContextManager[Path | None]]
     post: Callable[[Sequence[Any]], list[Any]]
@@ -31,7 +31,11 @@ class SavedAnswers:
     known: dict[str, Any] | None = None
 
     def answers(self, rows: Sequence[Any], first_only: bool = False) -> list[Any]:
-        """One per row. With `first_only`, the budget must cover all but one batch is asked."""
+        """
+        One answer per row or, with `first_only`, per row of the first batch.
+
+        Either way, the budget must cover all the rows.
+        """
         keys = [digest(row) for row in rows]
         by_key = dict(zip(keys, rows, strict=True))
         with self.open_folder() as folder:

@@ -11,6 +11,7 @@ from leaklab.files import write_atomically
 
 
 def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    """Write the arrays atomically, with their checksum, for their owner's eyes only."""
     contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     content = safetensors.numpy.save(contiguous, {"checksum": _checksum(contiguous)})
     write_atomically(path, content, private=True)

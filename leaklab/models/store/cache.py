@@ -60,11 +60,12 @@ class Entry:
 
 @dataclass(frozen=True)
 class Cache:
-    """One folder per model, readable by its owner only. No file in it is a pickle."""
+    """The cache on disk: one private folder per model. No file in it is a pickle."""
 
     root: Path
 
     def check(self) -> None:
+        """Create the folder if need be, and raise unless it can be written to."""
         try:
             self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
@@ -87,7 +88,7 @@ class Cache:
         return self.root / key
 
     def lock(self, key: str) -> BaseFileLock:
-        """Held while an entry is filled or dropped. The system frees it if its holder dies."""
+        """The entry's lock, held while it is filled or dropped. It is freed if its holder dies."""
         return FileLock(self.folder(key) / _LOCK, mode=0o600)
 
     @contextmanager
@@ -98,6 +99,7 @@ class Cache:
             yield self.root / key
 
     def mark_used(self, key: str) -> None:
+        """Note that the entry is in use, so that pruning takes it last."""
         with suppress(OSError):
             os.utime(self.root / key)
 
@@ -128,16 +130,19 @@ class Cache:
         return True
 
     def training(self, key: str) -> TrainingRecord | None:
+        """How the model trained, or None if that record is missing or damaged."""
         saved = read_json(self.root / key / _TRAINING)
         if not isinstance(saved, dict) or saved.pop("checksum", None) != digest(saved):
             return None
         return TrainingRecord(**saved)
 
     def model(self, key: str) -> bytes | None:
+        """The stored model, or None."""
         stored = self.outputs(key, "model")
         return None if stored is None else stored.tobytes()
 
     def outputs(self, key: str, queries: str) -> np.ndarray | None:
+        """The model's outputs on the queries with that digest, or None."""
         arrays = load_arrays(self.file(key, queries))
         return None if arrays is None else arrays["values"]
 
@@ -146,17 +151,21 @@ class Cache:
         return self.outputs(key, name) is not None
 
     def put_training(self, key: str, training: TrainingRecord) -> None:
+        """Store how the model trained."""
         content = asdict(training) | {"checksum": digest(asdict(training))}
         write_atomically(self.folder(key) / _TRAINING, json.dumps(content), private=True)
 
     def put_model(self, key: str, content: bytes) -> None:
+        """Store the model."""
         self.put_outputs(key, "model", np.frombuffer(content, np.uint8))
 
     def put_outputs(self, key: str, queries: str, outputs: np.ndarray) -> None:
+        """Store the model's outputs on the queries with that digest."""
         self.folder(key)
         save_arrays(self.file(key, queries), {"values": outputs})
 
     def file(self, key: str, name: str) -> Path:
+        """The path of one of an entry's arrays."""
         return self.root / key / f"{name}.safetensors"
 
 

@@ -29,8 +29,10 @@ _EMPTIED = "The cache was emptied during the job. Run the job again."
 
 class CachedStore:
     """
+    A `ModelStore` that trains only what its cache lacks.
+
     Attributes:
-        used: The keys of all models asked for. `trained` holds those that this lab trained.
+        used: The keys of all models asked for. `trained` holds those that this store trained.
         seconds: Wall time spent training and querying.
         reuses_all: False once a recipe has code that cannot be read, and so is never reused.
     """
@@ -46,6 +48,7 @@ class CachedStore:
         self._signals: dict[tuple[object, ...], Signals] = {}
 
     def keys(self, request: Request) -> list[str]:
+        """The cache key of each of the request's models."""
         family = self._family(request)
         return [digest(family, plan.digest) for plan in request.plans]
 
@@ -60,7 +63,7 @@ class CachedStore:
 
     def run(self, requests: Sequence[Request]) -> None:
         """
-        Afterwards the cache holds every answer that the requests ask for.
+        Train and query until the cache holds every answer that the requests ask for.
 
         The first pass leaves out what other jobs are training, and the second waits for them.
         """
@@ -73,6 +76,7 @@ class CachedStore:
         self.seconds += time.perf_counter() - start
 
     def signals(self, request: Request) -> Signals:
+        """The models' answers, shaped (plans, queries, …)."""
         keys, queries = self.keys(request), request.queries
         if (memo := (request.recipe, queries.digest, *keys)) not in self._signals:
             self.run([request])
@@ -84,6 +88,7 @@ class CachedStore:
         return self._signals[memo]
 
     def models(self, request: Request) -> list[Model]:
+        """The models themselves."""
         assert isinstance(request.recipe, Storable)
         self.run([replace(request, keep=True)])
         stored = [self.cache.model(key) for key in self.keys(request)]

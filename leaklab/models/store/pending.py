@@ -1,4 +1,4 @@
-"""A worker's part of the lab: train one stack under its models' locks, and store the answers."""
+"""A worker's part of the store: train one stack under its models' locks, and store the answers."""
 
 import math
 import time
@@ -34,9 +34,11 @@ class PendingModel:
     keep: bool = False
 
     def is_stored(self, cache: Cache) -> bool:
+        """Whether the model itself is in the cache, so that it can answer without training."""
         return cache.training(self.key) is not None and cache.has(self.key, "model")
 
     def is_done(self, cache: Cache) -> bool:
+        """Whether the cache holds all that is wanted of it."""
         files = [*self.queries, *["model"] * self.keep]
         return cache.training(self.key) is not None and all(cache.has(self.key, f) for f in files)
 
@@ -44,7 +46,11 @@ class PendingModel:
 def train_and_cache(
     cache: Cache, stack: Sequence[PendingModel], wait: bool, progress: Progress
 ) -> list[str]:
-    """Returns the keys of the models that it trained. All jobs lock in one order, so none stall."""
+    """
+    Fill the cache for one stack, and return the keys of the models that had to be trained.
+
+    All jobs take the models' locks in one order, so that none of them stalls.
+    """
     with ExitStack() as locks:
         try:
             for key in sorted(pending.key for pending in stack):

@@ -27,11 +27,13 @@ class Request:
 
 
 class ModelStore(Protocol):
+    """Serves requests for trained models and their answers."""
+
     def run(self, requests: Sequence[Request]) -> None:
         """Train together whatever these requests lack."""
 
     def signals(self, request: Request) -> Signals:
-        """Shaped (plans, queries, …)."""
+        """The models' answers, shaped (plans, queries, …)."""
 
     def models(self, request: Request) -> list[Model]:
         """The models themselves, for attacks that read weights."""

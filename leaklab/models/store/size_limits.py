@@ -8,7 +8,7 @@ from leaklab.models.training.workers import cores
 
 
 def check_memory(requests: Sequence[Request]) -> None:
-    """Counts the data twice, each worker's models, and the answers with their statistics."""
+    """Raise unless memory holds the data twice, each worker's models, and the answers."""
     sets = {id(request.records): request.records for request in requests}.values()
     data = sum(records.input_bytes for records in sets)
     sizes = [len(r.plans) * len(r.queries) * (8 * r.records.answer_width + 40) for r in requests]

@@ -16,13 +16,17 @@ from leaklab.models.training.sparse_input import SparseBatch
 
 
 def batch_count(rows: int, batch_size: int) -> int:
-    """A single row that is left over joins the last batch: alone it has no batch statistics."""
+    """The batches in an epoch. One row left over joins the last, as alone it has no statistics."""
     spare_row = 1 if batch_size > 1 else 0
     return max(1, math.ceil((rows - spare_row) / batch_size))
 
 
 class Batches:
-    """Dense data stays on the device. Sparse data is for stacks of one."""
+    """
+    The training batches of one stack.
+
+    Dense data stays on the device. Sparse data is for stacks of one.
+    """
 
     def __init__(
         self,
@@ -58,7 +62,7 @@ class Batches:
         return batch_count(self.rows.shape[1], self.batch_size)
 
     def epoch(self) -> Iterator[tuple[Any, Tensor]]:
-        """Inputs shaped (models, batch, …) and labels shaped (models, batch)."""
+        """One epoch's inputs, shaped (models, batch, …), and labels, shaped (models, batch)."""
         shuffles = np.stack([order.permutation(self.rows.shape[1]) for order in self.orders])
         order = torch.from_numpy(shuffles).to(self.rows.device)
         cuts = [self.batch_size * step for step in range(1, len(self))]
@@ -66,13 +70,14 @@ class Batches:
         return zip(map(self.gather, rows), labels, strict=True)
 
     def poisson_epoch(self) -> Iterator[tuple[Any, Tensor]]:
-        """For a stack of one. Each row joins each batch on its own, with chance 1 / len(self)."""
+        """One epoch for a stack of one. Each row joins each batch with chance 1 / len(self)."""
         (rng,), count = self.orders, self.rows.shape[1]
         for size in rng.binomial(count, 1 / len(self), len(self)):
             picked = torch.from_numpy(rng.choice(count, size, replace=False, shuffle=False))
             yield self.gather(self.rows[:, picked]), self.labels[:, picked]
 
     def gather(self, rows: Tensor) -> Any:
+        """The preprocessed inputs of these rows, which are shaped (models, batch)."""
         if not isinstance(self.inputs, Tensor):
             return [SparseBatch.of(self.inputs[rows[0].cpu().numpy()], rows.device)]
         inputs = self.inputs.index_select(0, rows.flatten()).unflatten(0, rows.shape)

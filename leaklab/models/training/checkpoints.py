@@ -21,20 +21,25 @@ _FACTS = "facts"
 
 @dataclass
 class Checkpoint:
+    """The file in which one stack's training is saved, and when it last was."""
+
     path: Path
     saved: float = field(default_factory=time.monotonic)
 
     @property
     def is_due(self) -> bool:
+        """Whether it is time to save again."""
         return time.monotonic() - self.saved >= SECONDS
 
     def save(self, tensors: Mapping[str, Tensor], facts: Any) -> None:
+        """Write the tensors, and `facts` as JSON."""
         arrays = {name: value.detach().cpu().numpy() for name, value in tensors.items()}
         arrays[_FACTS] = np.frombuffer(json.dumps(facts).encode(), np.uint8)
         save_arrays(self.path, arrays)
         self.saved = time.monotonic()
 
     def load(self) -> tuple[dict[str, Tensor], Any] | None:
+        """What was saved, or None if there is nothing or it is damaged."""
         if (arrays := load_arrays(self.path)) is None:
             return None
         facts = json.loads(arrays.pop(_FACTS).tobytes())
@@ -46,7 +51,7 @@ current: ContextVar[Checkpoint | None] = ContextVar("checkpoint", default=None)
 
 @contextmanager
 def checkpointing(path: Path) -> Iterator[None]:
-    """The one stack that trains within is saved to `path`, which must be particular to it."""
+    """Have the one stack that trains in this block saved to `path`, which is its alone."""
     token = current.set(Checkpoint(path))
     try:
         yield

@@ -19,7 +19,11 @@ from leaklab.models.training.trainer import StackTraining
 
 
 class PrivateTraining(StackTraining):
-    """Fully connected networks use ghost clipping, which never forms a row's own gradient."""
+    """
+    Trains one network by DP-SGD.
+
+    Fully connected networks use ghost clipping, which never forms a row's own gradient.
+    """
 
     def __init__(self, *arguments: Any, noise: float, clip: float, seed: int) -> None:
         super().__init__(*arguments)

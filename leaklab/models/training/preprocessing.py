@@ -17,6 +17,7 @@ class Scaler:
     factor: np.ndarray
 
     def apply(self, inputs: Inputs) -> Inputs:
+        """The standardised inputs."""
         return np.nan_to_num((inputs - self.shift) * self.factor, copy=False)
 
 
@@ -28,6 +29,7 @@ class Vocabulary:
     mean: np.ndarray
 
     def apply(self, inputs: Inputs) -> Inputs:
+        """The inputs' kept features."""
         return inputs[:, self.used]
 
 
@@ -35,6 +37,7 @@ Preprocessing = Scaler | Vocabulary | None
 
 
 def fit_preprocessing(records: Records, rows: np.ndarray) -> Preprocessing:
+    """The preprocessing that these training rows call for, or None."""
     if records.is_sparse:
         own = records.inputs[rows]
         used = np.unique(own.indices)
@@ -53,12 +56,15 @@ def fit_preprocessing(records: Records, rows: np.ndarray) -> Preprocessing:
 
 
 def preprocess(inputs: Inputs, fitted: Preprocessing) -> Inputs:
+    """The inputs after the fitted preprocessing, if there is any."""
     return fitted.apply(inputs) if fitted else inputs
 
 
 def to_arrays(fitted: Preprocessing) -> dict[str, np.ndarray]:
+    """Fitted preprocessing as named arrays, for storing."""
     return dict(vars(fitted)) if fitted else {}
 
 
 def from_arrays(arrays: Mapping[str, np.ndarray]) -> Preprocessing:
+    """The preprocessing that `to_arrays` took apart."""
     return (Scaler if "shift" in arrays else Vocabulary)(**arrays) if arrays else None

@@ -37,7 +37,7 @@ class _EachModel(torch.autograd.Function):
 
 
 def affine(weight: Tensor, bias: Tensor, inputs: Tensor) -> Tensor:
-    """`inputs` and the result are shaped (models, features, batch)."""
+    """Each model's weight @ inputs + bias. Inputs and result are (models, features, batch)."""
     large = weight.shape[1:].numel() * inputs.shape[2] >= _WORTH_A_CALL
     if large and weight.is_cpu and _has_wide_kernels() and not torch.is_autocast_enabled("cpu"):
         return _EachModel.apply(weight, inputs) + bias[..., None]

@@ -21,6 +21,7 @@ class SparseBatch:
 
     @staticmethod
     def of(matrix: Inputs, device: torch.device | str) -> "SparseBatch":
+        """The batch of this matrix's rows, on the device."""
         indices = (torch.tensor(a, device=device).long() for a in (matrix.indptr, matrix.indices))
         return SparseBatch(next(indices), next(indices), torch.tensor(matrix.data, device=device))
 
@@ -52,7 +53,7 @@ class _CentredProduct(torch.autograd.Function):
 
 
 class SparseInput(nn.Module):
-    """Input dropout acts on the stored values, before centring."""
+    """A linear layer on centred sparse inputs. Dropout acts on the stored values, before that."""
 
     mean: Tensor
 
@@ -69,7 +70,7 @@ class SparseInput(nn.Module):
 
 
 def with_sparse_input(network: Any, mean: np.ndarray) -> nn.Module:
-    """`network` flattens, may drop inputs, and then has a linear layer."""
+    """The fully connected network, with a `SparseInput` in place of its first layer."""
     _, *layers = network
     dropout = layers.pop(0).p if isinstance(layers[0], nn.Dropout) else 0.0
     return nn.Sequential(SparseInput(layers[0], mean, dropout), *layers[1:])

@@ -21,6 +21,8 @@ _VECTOR = 32
 
 
 class Stack(nn.Module):
+    """Several modules that train as one. `generators` give each its own dropout."""
+
     def __init__(self, modules: Sequence[nn.Module]) -> None:
         super().__init__()
         self.members = tuple(modules)
@@ -42,6 +44,7 @@ class DenseStack(Stack):
 
     @staticmethod
     def accepts(module: nn.Module) -> bool:
+        """Whether the module is a plain sequence of linear layers, activations and dropout."""
         if type(module) is not nn.Sequential or len(module) < 2:
             return False
         first, *layers = module
@@ -107,11 +110,11 @@ def _padded(values: Tensor) -> Tensor:
 
 
 class MappedStack(Stack):
-    """Any module that `torch.vmap` can run."""
+    """A stack of any modules that `torch.vmap` can run."""
 
     @staticmethod
     def accepts(module: nn.Module, batch: Tensor) -> bool:
-        """Tries one step. Branching on values, and randomness other than dropout, fail it."""
+        """Whether one step works. Branching on values fails, as does randomness but dropout."""
         try:
             with warnings.catch_warnings(action="ignore"):
                 trial = MappedStack([module, module])

@@ -31,8 +31,10 @@ OptimizerFactory = Callable[[Iterable[Tensor]], torch.optim.Optimizer]
 
 class StackTraining(pl.LightningModule):
     """
-    One Lightning step is one epoch of optimiser steps, since Lightning's hooks around a step
-    cost as much as the arithmetic of a small model.
+    The Lightning module that trains one stack.
+
+    One Lightning step is one epoch of optimiser steps, since Lightning's hooks around a step cost
+    as much as the arithmetic of a small model.
     """
 
     def __init__(
@@ -62,10 +64,11 @@ class StackTraining(pl.LightningModule):
         return self.make_optimizer(p for p in self.stack.parameters() if p.requires_grad)
 
     def epoch(self) -> Iterator[tuple[Any, Tensor]]:
+        """One epoch's batches."""
         return self.batches.epoch()
 
     def losses_of(self, inputs: Any, labels: Tensor) -> Tensor:
-        """Shaped (models, batch)."""
+        """Each model's loss on each row of a batch, shaped (models, batch)."""
         convolves = not isinstance(self.stack, DenseStack)
         lowered = bfloat16_products(labels.device.type, convolves) if self.in_bfloat16 else None
         with lowered or nullcontext():
@@ -115,6 +118,7 @@ class StackTraining(pl.LightningModule):
             self.checkpoint.save(*self._snapshot())
 
     def generators(self) -> list[torch.Generator]:
+        """All the generators that training draws from, for a checkpoint."""
         shared = torch.cuda.default_generators[:1] if self.device.type == "cuda" else ()
         return [*self.stack.generators, torch.default_generator, *shared]
 

@@ -30,17 +30,20 @@ Progress = Callable[[float], None]
 
 @dataclass(frozen=True)
 class WorkItem:
+    """One piece of work for `run_all`. `weight` is its size beside the others."""
+
     run: Callable[[Progress], Any]
     device_type: str = "cpu"
     weight: float = 1.0
 
 
 def ignore_progress(share: float) -> None:
+    """A `Progress` that shows nothing."""
     pass
 
 
 def cores() -> int:
-    """Honours affinity, quotas, `LOKY_MAX_CPU_COUNT`, and this job's share under a launcher."""
+    """The cores that this job may use, given affinity, quotas, `LOKY_MAX_CPU_COUNT` and SLURM."""
     shares = ["SLURM_CPUS_PER_TASK"]
     if is_joblib_worker():
         shares.append("OMP_NUM_THREADS")  # joblib divides the cores among its workers by this.
@@ -98,6 +101,7 @@ def _pools_after(imports: int) -> ThreadpoolController:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
+    """Keep torch, BLAS and OpenMP to one thread within this block."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

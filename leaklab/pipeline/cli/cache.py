@@ -18,6 +18,7 @@ def _amount(text: str) -> float:
 
 @command
 def main() -> None:
+    """Run `leaklab-cache`."""
     parser = argparse.ArgumentParser(
         "leaklab-cache", description="Show the size of the model cache, and prune it."
     )

@@ -31,6 +31,7 @@ def _job(config: DictConfig) -> None:
 
 @command
 def main() -> None:
+    """Run `leaklab`: one job, or a sweep."""
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and the message is ours to word.
     sys.argv[1:] = arguments = normalise_argv(sys.argv[1:])
     refuse_clashes(config_dirs(arguments))

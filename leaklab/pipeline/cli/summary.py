@@ -48,6 +48,7 @@ def _last_words(job: StoredJob) -> str:
 
 @command
 def main() -> None:
+    """Run `leaklab-summary`."""
     folder, jobs, tracking = _read("leaklab-summary", "Tables and figures of a sweep.")
     OutputFolder(folder).refuse_obstacles(SUMMARY_OUTPUTS)
     upload = Upload(tracking, folder, "all")
@@ -57,6 +58,7 @@ def main() -> None:
 
 @command
 def upload_main() -> None:
+    """Run `leaklab-upload`."""
     folder, _, tracking = _read("leaklab-upload", "Log to MLflow the results that it lacks.")
     upload = Upload(tracking.model_copy(update={"enabled": True}), folder, "all")
     sys.exit(0 if upload.finish() else 1)

@@ -25,6 +25,7 @@ _HOST = "127.0.0.1"
 
 @command
 def main() -> None:
+    """Run `leaklab-ui`."""
     parser = argparse.ArgumentParser("leaklab-ui", description="Browse leaklab's runs in MLflow.")
     parser.add_argument("settings", nargs="*", metavar="tracking.uri=… tracking.experiment=…")
     parser.add_argument("--port", type=int, help="default: 5000, or any free port if that is taken")

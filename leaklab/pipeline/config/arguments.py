@@ -26,7 +26,7 @@ _TEXT_KEY = re.compile(
 
 
 def normalise_argv(arguments: Sequence[str]) -> list[str]:
-    """The same command, as Hydra needs to hear it."""
+    """The arguments in Hydra's grammar: paths quoted, secrets hidden and sweeps declared."""
     if any(re.match(r"\+*target\.(token|password|api_key|headers)\b", own) for own in arguments):
         raise SettingError("A secret must not be a setting. Put the token in $LEAKLAB_TOKEN.")
     words, sweeps = [], False
@@ -67,6 +67,7 @@ def with_hidden_addresses(argument: str) -> str:
 
 
 def config_dirs(arguments: Sequence[str]) -> list[Path]:
+    """The folder that `--config-dir` names, if it is given."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--config-dir", "-cd")
     with suppress(argparse.ArgumentError):
@@ -77,7 +78,7 @@ def config_dirs(arguments: Sequence[str]) -> list[Path]:
 
 
 def refuse_clashes(folders: Iterable[Path]) -> None:
-    """Hydra looks in users' folders last, and would ignore such a file without a word."""
+    """Raise if a user's YAML file is named like a packaged one, as Hydra would ignore it."""
     packaged = [file.relative_to(_PACKAGED) for file in _PACKAGED.rglob("*.yaml")]
     for folder in folders:
         if clash := next((name for name in packaged if (folder / name).is_file()), None):
@@ -118,6 +119,7 @@ def _reads_as_text(argument: str, value: str) -> bool:
 
 
 def override_value(arguments: Sequence[str], key: str) -> str | None:
+    """The text that the arguments last give to this key, or None."""
     given = [argument for argument in arguments if argument.startswith(f"{key}=")]
     with suppress(HydraException):
         for override in OverridesParser.create().parse_overrides(given[-1:]):

@@ -22,6 +22,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def resolve(config: DictConfig) -> dict[str, Any]:
+    """The config as plain values. Raises if a required one is missing."""
     if missing := sorted(OmegaConf.missing_keys(config)):
         example = " ".join(f"{key}=…" for key in missing)
         raise SettingError(f"A required setting is missing. Add {example} to the command.")
@@ -29,6 +30,7 @@ def resolve(config: DictConfig) -> dict[str, Any]:
 
 
 def read_options(values: Mapping[str, Any]) -> Options:
+    """The settings that belong to no group, checked."""
     builder = Builder()
     node = {key: value for key, value in values.items() if key in Options.model_fields}
     options = builder.build(Options, node, "")
@@ -37,7 +39,11 @@ def read_options(values: Mapping[str, Any]) -> Options:
 
 
 class Builder:
-    """Collects problems. What `build` returns may be used only once `finish` has passed."""
+    """
+    Builds settings from config nodes, and collects what is wrong with them.
+
+    What `build` returns may be used only once `finish` has passed.
+    """
 
     def __init__(self, options: Options | None = None, target: Any = None) -> None:
         """`target` is the config that a shadow with no name of its own starts from."""
@@ -73,6 +79,7 @@ class Builder:
         return cast(S, None)
 
     def build_each(self, kind: type[S], nodes: Mapping[str, Any], key: str) -> dict[str, S]:
+        """Build each named node of a group that takes several, such as `adversary`."""
         built = {}
         for name, node in nodes.items():
             if isinstance(node, kind) or (isinstance(node, Mapping) and "_target_" in node):
@@ -99,6 +106,7 @@ class Builder:
         return self.build(choice.kind, fields, key)
 
     def finish(self) -> None:
+        """Raise one error with all the problems so far, if there are any."""
         if self.problems:
             raise SettingError("\n".join(self.problems))
 
@@ -119,6 +127,7 @@ def _hydra() -> Iterator[None]:
 
 
 def compose(overrides: list[str]) -> DictConfig:
+    """The config that the command would have with these arguments."""
     try:
         with _hydra():
             return hydra.compose("config", overrides)

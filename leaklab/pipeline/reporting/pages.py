@@ -26,4 +26,5 @@ def _templates() -> jinja2.Environment:
 
 
 def render_page(template: str, **values: Any) -> str:
+    """The page that a packaged template gives with these values."""
     return _templates().get_template(template).render(**values)

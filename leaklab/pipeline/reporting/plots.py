@@ -15,6 +15,7 @@ COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 
 @contextmanager
 def styled() -> Iterator[None]:
+    """Draw in leaklab's style, whatever the caller has set in matplotlib."""
     with matplotlib.rc_context():
         matplotlib.rcdefaults()
         matplotlib.rc("svg", fonttype="none", hashsalt="leaklab")
@@ -32,10 +33,12 @@ def canvas(width: float, height: float) -> Axes:
 
 
 def legend_beside(axes: Axes) -> None:
+    """Put the legend to the right of the axes."""
     axes.legend(loc="upper left", bbox_to_anchor=(1.02, 1), fontsize=8)
 
 
 def as_svg(axes: Axes) -> Markup:
+    """The axes' figure as an SVG element, with no date in it."""
     text, figure = io.StringIO(), axes.get_figure(root=True)
     assert figure
     figure.savefig(

@@ -6,6 +6,7 @@ from sklearn.manifold import TSNE
 
 
 def pca(features: np.ndarray) -> np.ndarray:
+    """The first two principal components."""
     return (
         PCA(2, svd_solver="full")
         .set_output(transform="default")
@@ -14,6 +15,7 @@ def pca(features: np.ndarray) -> np.ndarray:
 
 
 def tsne(features: np.ndarray) -> np.ndarray:
+    """A t-SNE embedding in two dimensions, which is the same every time."""
     perplexity = min(30, (len(features) - 1) / 3)
     model = TSNE(perplexity=perplexity, max_iter=400, init="random", random_state=0)
     return model.set_output(transform="default").fit_transform(_at_least_two(features))

@@ -4,7 +4,7 @@ import pandas as pd
 
 
 def to_csv(table: pd.DataFrame) -> str:
-    """Text that starts like a formula gets an apostrophe in front."""
+    """The table as CSV. Text that starts like a formula gets an apostrophe in front."""
     safe = table.rename(columns=lambda name: _as_text(pd.Series([name]))[0])
     for name, column in safe.select_dtypes(exclude=["number", "bool"]).items():
         safe[name] = _as_text(column)

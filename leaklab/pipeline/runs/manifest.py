@@ -23,6 +23,7 @@ class Manifest:
     folder: Path
 
     def checksums(self) -> dict[str, list[str]]:
+        """By file name, the checksums of its last two versions."""
         return read_json(self.folder / MANIFEST) or {}
 
     def vouches_for(self, name: str) -> bool:

@@ -58,6 +58,7 @@ class File:
 
     @classmethod
     def of_json(cls, name: str, content: Any) -> Self:
+        """A file of indented JSON."""
         return cls(name, json.dumps(content, indent=2, allow_nan=False, ensure_ascii=False) + "\n")
 
 
@@ -98,6 +99,7 @@ class OutputFolder:
             lock.release()
 
     def is_in_use(self) -> bool:
+        """Whether a job holds the folder now."""
         if not (self.path / _IN_USE).exists():
             return False
         try:

@@ -67,11 +67,12 @@ class StoredJob:
 
     @property
     def settings(self) -> str:
+        """Its overrides, as on a command line."""
         return " ".join(f"{key}={value}" for key, value in self.metadata["overrides"].items())
 
 
 def gate_status(result: Any) -> int:
-    """A gate opens for a pass alone."""
+    """A stored result's exit status. With a gate, it is 0 for a pass alone."""
     return GATE_STATUS[result["verdict"]] if result["config"]["gate"] else 0
 
 
@@ -83,7 +84,7 @@ def read_sweeps(root: Path, scope: Scope = "all") -> Iterator[tuple[Path, dict[s
 
 
 def job_folders(root: Path, scope: Scope = "all") -> Iterator[tuple[Path, dict[str, Any]]]:
-    """The folder and the card of each job in the scope that has started."""
+    """The folder and the metadata of each job in the scope that has started."""
     sweep = OutputFolder(root).sweep()
     for path in [root] if scope == "job" else folders_under(root):
         metadata = OutputFolder(path).metadata()
@@ -92,6 +93,7 @@ def job_folders(root: Path, scope: Scope = "all") -> Iterator[tuple[Path, dict[s
 
 
 def read_job(path: Path, metadata: dict[str, Any]) -> StoredJob:
+    """The job in this folder, with its result if it has one."""
     running = OutputFolder(path).is_in_use()
     if result := read_json(path / RESULT):
         return StoredJob(path, metadata, "finished", _with_later_keys(result))

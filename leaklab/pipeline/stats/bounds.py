@@ -13,10 +13,10 @@ _STEP = 1.2
 @dataclass(frozen=True, eq=False)
 class Corners:
     """
-    The true ROC passes above and left of all these points, except with chance `alpha`.
+    Points that the true ROC passes above and to the left of, except with chance `alpha`.
 
-    Thresholds are the non-members' scores at ranks that are fixed beforehand, and `alpha` is
-    shared among them. So choosing the best afterwards costs nothing more.
+    Thresholds are the non-members' scores at ranks that are fixed beforehand, and `alpha` is shared
+    among them. So choosing the best afterwards costs nothing more.
     """
 
     fpr: np.ndarray
@@ -24,6 +24,7 @@ class Corners:
 
     @staticmethod
     def of(members: np.ndarray, non_members: np.ndarray, alpha: float) -> "Corners":
+        """The corners for these scores."""
         count = len(non_members)
         above = np.unique((_STEP ** np.arange(np.log(count + 1) / np.log(_STEP))).astype(int)) - 1
         thresholds, tail = -np.sort(-non_members)[above], alpha / (2 * len(above))
@@ -35,8 +36,10 @@ def epsilon_bound(
     members: np.ndarray, non_members: np.ndarray, delta: float = 1e-5, alpha: float = ALPHA
 ) -> float:
     """
-    No (ε, δ)-private training with a smaller ε allows such scores, treating records as
-    independent. It takes TPR ≤ e^ε·FPR + δ, for members and mirrored for non-members.
+    A lower bound on ε: no (ε, δ)-private training with less allows such scores.
+
+    It takes TPR ≤ e^ε·FPR + δ, for members and mirrored for non-members, and treats the records as
+    independent.
     """
     sides = (
         Corners.of(members, non_members, alpha / 2),

@@ -18,6 +18,7 @@ def lower_rates(hits: Any, trials: Any, level: Any) -> np.ndarray:
 
 
 def upper_rates(hits: Any, trials: Any, level: Any) -> np.ndarray:
+    """Quantiles of the distribution behind Clopper and Pearson's upper limit."""
     return 1 - lower_rates(trials - hits, trials, level)
 
 
@@ -27,7 +28,7 @@ def false_positives_allowed(non_members: int, fpr: float) -> int:
 
 
 def proportion(hits: int, trials: int) -> Interval:
-    """Clopper–Pearson."""
+    """Clopper and Pearson's interval for a rate."""
     return float(lower_rates(hits, trials, TAIL)), float(upper_rates(hits, trials, TAIL))
 
 
@@ -39,7 +40,7 @@ def of_rates(
     non_members: int,
 ) -> Interval:
     """
-    For a figure that rises with the TPR and falls with the FPR.
+    The interval of a figure that rises with the TPR and falls with the FPR.
 
     It melds the Clopper–Pearson limits of both rates.
     """
@@ -55,7 +56,7 @@ def of_rates(
 
 
 def auc(members: np.ndarray, non_members: np.ndarray) -> Interval:
-    """DeLong's variance, on the logit scale. Both arrays are sorted."""
+    """The interval of the AUC, from DeLong's variance on the logit scale. Both are sorted."""
     above, below = _placements(members, non_members), _placements(non_members, members)
     value = above.mean()
     variance = sum(side.var() / max(len(side) - 1, 1) for side in (above, below))
@@ -72,7 +73,7 @@ def tpr_at_fpr(
     members: np.ndarray, non_members: np.ndarray, fpr: float, tail: float = TAIL
 ) -> Interval:
     """
-    Includes the sampling error of the threshold. Both arrays are sorted.
+    The interval of the TPR at an FPR, with the threshold's own error. Both arrays are sorted.
 
     The number k of non-members above the true threshold is binomial. Given k, that threshold
     lies between the k-th and the next highest non-member. The limits mix, over k, the
@@ -119,7 +120,7 @@ def of_mean(runs: Sequence[tuple[float, float, float]] | np.ndarray) -> tuple[fl
 
 
 def median(values: np.ndarray) -> Interval:
-    """From order statistics. With under six values it is their range, which covers less."""
+    """The interval of a median. With under six values it is their range, which covers less."""
     skipped = max(0, int(stats.binom.ppf(TAIL, len(values), 0.5)) - 1)
     ranked = np.sort(values)
     return float(ranked[skipped]), float(ranked[-1 - skipped])

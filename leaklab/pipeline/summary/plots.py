@@ -30,6 +30,7 @@ def labels(rows: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
 
 
 def fitting_plots(summary: Summary, metric: str) -> Iterator[Markup]:
+    """One metric along the sweep's axes, as bars, curves or heat maps."""
     rows = summary.table[summary.table["metric"] == metric]
     axes: list[str] = []
     for axis in summary.axes:
@@ -161,6 +162,7 @@ def defense_plots(summary: Summary, metric: str) -> Iterator[Markup]:
 
 
 def gap_plots(summary: Summary) -> Iterator[Markup]:
+    """Leakage against the gap between training and test accuracy, for each data set."""
     rows = _with_utility(summary, "macro_recall")
     if "dataset" in summary.axes and len(rows):
         gap = rows["train_accuracy"] - rows["test_accuracy"]

@@ -20,13 +20,18 @@ ValueWithLimits = tuple[float, float, float]
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """`axes` are the settings, other than the seed and the adversary, that differ between jobs."""
+    """
+    A sweep's metrics as one table.
+
+    `axes` are the settings, other than the seed and the adversary, that differ between jobs.
+    """
 
     table: pd.DataFrame
     axes: list[str]
 
     @staticmethod
     def of(jobs: Sequence[StoredJob]) -> "Summary":
+        """The summary of those jobs that have a result."""
         results = [job.result for job in jobs if job.result]
         settings = [_settings(result) for result in results]
         keys = dict.fromkeys(key for given in settings for key in given)

@@ -19,7 +19,7 @@ _FLAVOURS = ("sklearn", "xgboost", "lightgbm", "pytorch")
 
 
 def load_mlflow_model(tracking: Tracking, uri: str) -> Any:
-    """In its own library's form where that can be cloned, and otherwise as a function."""
+    """Load a model: in its own library's form if that can be cloned, and else as a function."""
     os.environ.update(mlflow_environment())
     import mlflow
 

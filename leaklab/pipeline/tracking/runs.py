@@ -64,9 +64,11 @@ class RunLogger:
         return {sweep["id"]: (path, sweep) for path, sweep in read_sweeps(self.root, self.scope)}
 
     def open(self) -> Any:
+        """MLflow's client, with the store and the experiment made if need be."""
         return self._opened[0]
 
     def log_finished(self) -> None:
+        """Log the jobs that have finished since the last call."""
         self.open()
         for path, metadata in job_folders(self.root, self.scope):
             if path not in self._watched and (job := read_job(path, metadata)).result:
@@ -75,7 +77,7 @@ class RunLogger:
                 self.on_job_done()
 
     def log_all(self) -> None:
-        """Also record the jobs that failed or died, and close each sweep that is over."""
+        """Log all jobs, those that failed or died too, and close each sweep that is over."""
         client, jobs = self.open(), read_jobs(self.root, self.scope)
         for job in jobs:
             if job.state in ("finished", "failed", "killed"):

@@ -71,6 +71,13 @@ class _Measured:
 
 class GpMia(MembershipAttack):
     """
+    GP-MIA: a Gaussian-process classifier on features of the target at each record.
+
+        score = Φ(μ / √(1 + σ²))
+
+    μ and σ² are the mean and the variance of the process at the record's features, which
+    `features.py` lists. The odds are then rescaled to the share of members among the candidates.
+
     `mode=audit` is the paper's: the GP learns from the `known_share` of the candidates whose
     membership is declared. `mode=shadow` learns from one shadow, and is told nothing.
 

@@ -38,12 +38,17 @@ class _Process(gpytorch.models.ApproximateGP):
 
 
 def probit_probability(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The probability of class 1, given a Gaussian latent value with this mean and variance."""
     return special.ndtr(mean / np.sqrt(1 + variance))
 
 
 @dataclass(frozen=True, eq=False)
 class GpClassifier:
-    """Each step sees at most 1,024 examples through the inducing points, so cost is linear."""
+    """
+    A fitted classifier, with the standardisation of its features.
+
+    Each step sees at most 1,024 examples through the inducing points, so cost is linear.
+    """
 
     process: _Process
     centre: np.ndarray
@@ -57,6 +62,7 @@ class GpClassifier:
         steps: int,
         rng: np.random.Generator,
     ) -> "GpClassifier":
+        """Maximise the evidence lower bound by so many `steps` of Adam."""
         centre, spread = features.mean(axis=0), features.std(axis=0)
         scale = np.where(spread > 1e-9 * np.abs(centre), spread, np.inf)
         inputs, labels = _standard(features, centre, scale), torch.from_numpy(is_member * 1.0)

@@ -31,6 +31,8 @@ Pair = tuple[Tensor, Tensor]
 @dataclass(eq=False)
 class Factored(Gradients):
     """
+    The gradients of a network's last fully connected layers, kept as two factors each.
+
     Attributes:
         embed: From inputs to the x of ∂F/∂x.
         body: From there to the first layer of `tail`, shaped (records, positions, width).
@@ -46,7 +48,7 @@ class Factored(Gradients):
 
     @staticmethod
     def of(model: TorchModel, like: Records, memory: int) -> "Factored | None":
-        """None unless the network ends in a fully connected layer."""
+        """The gradients of this network, or None unless it ends in a fully connected layer."""
         module: Any = copy.deepcopy(model.module).to(model.device).requires_grad_(False)
         if isinstance(module, BlockScorer):
             lm = module.model

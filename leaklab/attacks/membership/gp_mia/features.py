@@ -27,7 +27,7 @@ _SMALL_JACOBIAN = 200_000
 
 
 def input_statistics(records: Records) -> pd.DataFrame:
-    """They involve no model. For text they are taken over the logarithm of the token numbers."""
+    """Each input's mean and variance. For text, those of the logarithms of the token numbers."""
     if records.is_sparse:
         mean = records.inputs.mean(axis=1)
         variance = records.inputs.power(2).mean(axis=1) - mean**2
@@ -42,7 +42,7 @@ def input_statistics(records: Records) -> pd.DataFrame:
 
 
 def rescaled(features: pd.DataFrame) -> np.ndarray:
-    """Losses, norms and leverage span many powers of ten, so the GP sees their logarithm."""
+    """The features as the GP sees them, with the logarithm of those that span powers of ten."""
     logged = {name: np.log(features[name].clip(0) + 1e-12) for name in _LOGGED if name in features}
     return features.assign(**logged).to_numpy(np.float64)
 
@@ -70,7 +70,7 @@ class FeatureExtractor:
     def own_features(
         self, records: Records, answers: Signals, families: Collection[Family]
     ) -> pd.DataFrame:
-        """Those that need no reference set."""
+        """The features that need no reference set."""
         columns: dict[str, np.ndarray] = {}
         if "common" in families:
             columns |= {
@@ -88,6 +88,7 @@ class FeatureExtractor:
         return pd.DataFrame(columns, index=range(len(records)))
 
     def ntk_features(self, records: Records, reference: Records) -> pd.DataFrame:
+        """The features of the tangent kernel between each record and the reference set."""
         each, tangents = self.gradients.each_chunk, self.gradients.chunk_tangents
         known = ntk.Reference(each(tangents, reference))
         chunks = each(lambda *chunk: known.features(tangents(*chunk)), records)

@@ -22,7 +22,11 @@ Factors = Sequence[tuple[Tensor, Tensor]]
 
 @dataclass(eq=False)
 class Gradients(ABC):
-    """Subclasses work on one chunk of records, and this cuts chunks to fit `memory` bytes."""
+    """
+    Measures a network's gradients on each record.
+
+    Subclasses work on one chunk of records, and this cuts chunks to fit `memory` bytes.
+    """
 
     model: TorchModel
     like: Records
@@ -35,26 +39,31 @@ class Gradients(ABC):
 
     @property
     @abstractmethod
-    def values_per_record(self) -> int: ...
+    def values_per_record(self) -> int:
+        """Roughly how many numbers are in memory for each record of a chunk."""
 
     @abstractmethod
     def chunk_norms(self, inputs: Tensor, labels: Tensor) -> Sequence[Tensor]:
-        """‖∂F/∂θ‖, ‖∂F/∂x‖ and ‖∂ℓ/∂θ‖."""
+        """Each record's ‖∂F/∂θ‖, ‖∂F/∂x‖ and ‖∂ℓ/∂θ‖, for outputs F, weights θ and loss ℓ."""
 
     @abstractmethod
-    def chunk_perturbation(self, inputs: Tensor, labels: Tensor) -> Sequence[Tensor]: ...
+    def chunk_perturbation(self, inputs: Tensor, labels: Tensor) -> Sequence[Tensor]:
+        """How far the weights move in a few steps of fine-tuning on each record alone."""
 
     @abstractmethod
     def chunk_tangents(self, inputs: Tensor, labels: Tensor) -> Factors:
         """The gradient of the scalar output."""
 
     def norms(self, records: Records) -> np.ndarray:
+        """`chunk_norms` for all the records, shaped (records, 3)."""
         return self._columns(self.chunk_norms, records)
 
     def perturbation(self, records: Records) -> np.ndarray:
+        """`chunk_perturbation` for all the records."""
         return self._columns(self.chunk_perturbation, records)[:, 0]
 
     def each_chunk(self, measure: Callable[[Tensor, Tensor], Any], records: Records) -> list[Any]:
+        """What `measure` gives for the inputs and labels of each chunk."""
         step = int(np.clip(self.memory // (8 * self.values_per_record), 1, 1024))
         results = []
         for start in range(0, len(records), step):

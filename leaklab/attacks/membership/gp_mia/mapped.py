@@ -17,17 +17,22 @@ Weights = Mapping[str, Tensor]
 
 
 class Mapped(Gradients):
+    """The gradients of all a network's parameters, formed in full for each record."""
+
     @cached_property
     def module(self) -> torch.nn.Module:
+        """A copy of the network in float64."""
         own: Any = copy.deepcopy(self.model.module)
         return own.to(self.model.device, torch.float64, memory_format=torch.contiguous_format)
 
     @cached_property
     def weights(self) -> Weights:
+        """Its parameters by name."""
         return {name: value.detach() for name, value in self.module.named_parameters()}
 
     @property
     def size(self) -> int:
+        """The number of its parameters."""
         return sum(value.numel() for value in self.weights.values())
 
     @property

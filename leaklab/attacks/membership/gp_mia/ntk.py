@@ -11,12 +11,17 @@ _TINY = 1e-300
 
 
 def kernel(first: Factors, second: Factors) -> Tensor:
+    """The inner products of two sets of gradients, shaped (first, second)."""
     pairs = zip(first, second, strict=True)
     return torch.stack([(a @ c.T) * (b @ d.T) for (a, b), (c, d) in pairs]).sum(0)
 
 
 class Reference:
-    """A record that is in the set gives itself away, so the set must hold no scored record."""
+    """
+    The gradients of a reference set, with their kernel matrix K factorised.
+
+    A record that is in the set gives itself away, so the set must hold no scored record.
+    """
 
     def __init__(self, chunks: list[Factors], ridge: Tensor | None = None) -> None:
         self.factors = [
@@ -29,7 +34,12 @@ class Reference:
         self.cholesky = torch.linalg.cholesky(gram + torch.diag(self.ridge.expand(len(gram))))
 
     def features(self, factors: Factors) -> Tensor:
-        """Shaped (records, 5), in the order of `NAMES`."""
+        """
+        The five features in `NAMES`, for each record's gradient g.
+
+        With k its kernel values against the set, and h = (K + λI)⁻¹k, they are the leverage (g·g −
+        k·h) / λ, then ‖h‖ and max |h|, then the largest and the mean cosine with the set.
+        """
         across = kernel(factors, self.factors)
         own = torch.stack([a.square().sum(1) * b.square().sum(1) for a, b in factors]).sum(0)
         h = torch.cholesky_solve(across.T, self.cholesky).T

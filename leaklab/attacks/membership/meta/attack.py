@@ -27,11 +27,14 @@ _NETWORKS = 4
 
 class Meta(MembershipAttack):
     """
-    Each shadow in turn plays the target, with its own block left out of the statistics. That
-    gives labelled examples at no cost in training, and small networks learn from them.
+    leaklab's own attack: small networks that learn membership from the calibrating shadows.
 
-    The target is scored against the same reduced sets of shadows, so that its features are as
-    noisy as those that were learned on. The score is the log-odds of membership.
+        score = mean over the networks g, and the blocks b, of g(features(target, shadows ∖ b))
+
+    g gives the log-odds of membership, and `InOutStatistics.describe` lists the features. Each
+    shadow in turn plays the target, with its own block left out of the statistics. That gives
+    labelled examples at no cost in training. The target is scored against the same reduced sets of
+    shadows, so that its features are as noisy as those that were learned on.
     """
 
     needs = Access.LOSSES

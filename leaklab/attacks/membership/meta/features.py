@@ -32,6 +32,7 @@ class Neighbours:
 
     @staticmethod
     def of(records: Records) -> "Neighbours":
+        """The matrices for these records, with distances taken between their inputs."""
         points = np.nan_to_num(embed(records)[:, :-1], copy=False)
         points -= points[:_ANCHORS].mean(axis=0)
         spread = points[:_ANCHORS].std(axis=0)
@@ -80,6 +81,7 @@ class ShadowOutputs:
 
     @staticmethod
     def of(answers: Signals, class_numbers: np.ndarray) -> "ShadowOutputs":
+        """From the signals of all the models."""
         margin = finite(answers.margin)
         likelihoods = [np.exp(answers.log_likelihood(t)) + 1e-30 for t in _TEMPERATURES]
         scalars = np.stack([margin, margin**2, *likelihoods], axis=-1)

@@ -12,7 +12,14 @@ from leaklab.settings import Choice
 
 
 class MlLeaks1(TopProbabilitiesAttack):
-    """`shadow` is the shadows' recipe, by default the target's."""
+    """
+    Adversary 1 of ML-Leaks (Salem et al., 2019): a shadow on data like the target's.
+
+        score = g(the target's three largest probabilities)
+
+    g is a network that learned the log-odds of membership from the shadow's members and
+    non-members. `shadow` is the shadows' recipe, by default the target's.
+    """
 
     shadows: int = Field(1, ge=1, le=1024)
     shadow: Annotated[Recipe | None, Choice("target", Recipe)] = None

@@ -18,6 +18,10 @@ from leaklab.settings import Choice
 
 class MlLeaks2(TopProbabilitiesAttack):
     """
+    Adversary 2 of ML-Leaks (Salem et al., 2019): adversary 1, with a shadow on other data.
+
+        score = g(the target's three largest probabilities)
+
     The shadow is the one that adversary 1 would train on `dataset`. It does not depend on the
     target, so one shadow serves every target of a sweep.
     """

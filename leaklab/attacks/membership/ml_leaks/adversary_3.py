@@ -15,7 +15,13 @@ from leaklab.models.store.request import Request
 
 
 class MlLeaks3(MembershipAttack):
-    """The threshold cuts off the most confident `top_share` of the probes."""
+    """
+    Adversary 3 of ML-Leaks (Salem et al., 2019): a threshold on the target's confidence.
+
+        score = ln max p, or Σ p² − 1 for `deviation`, or Σ p·ln p for `entropy`
+
+    The threshold cuts off the most confident `top_share` of the probes.
+    """
 
     needs = Access.PROBABILITIES | Access.NEW_INPUTS
 
@@ -37,8 +43,9 @@ class MlLeaks3(MembershipAttack):
 
     def confidence(self, signals: Signals) -> np.ndarray:
         """
-        ln max p, Σp² − 1 or Σ p ln p. The first two rank records as the maximum and the standard
-        deviation of p do, and all three keep their digits where p is nearly 1.
+        Each record's score, with its digits kept where the top probability is nearly 1.
+
+        The first two statistics rank records as the maximum and the standard deviation of p do.
         """
         top = signals.predictions
         log_top = log_sigmoid(log_odds(signals.logits.astype(np.float64), top))

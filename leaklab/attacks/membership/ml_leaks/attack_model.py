@@ -17,7 +17,11 @@ from leaklab.models.store.request import Request
 
 
 class LearnedAttack(MembershipAttack):
-    """The score is the attack model's log-odds of membership. It decides at probability ½."""
+    """
+    An attack whose attack model learns from shadows that trained on auxiliary records.
+
+    The score is the attack model's log-odds of membership. It decides at probability ½.
+    """
 
     attack_hidden: Widths = (64,)
     attack_epochs: PositiveInt = 50
@@ -25,7 +29,7 @@ class LearnedAttack(MembershipAttack):
 
     @abstractmethod
     def requests(self, view: AttackerView) -> Sequence[Request]:
-        """Each from `AttackerView.disjoint_request`."""
+        """The shadows to learn from, each from `AttackerView.disjoint_request`."""
 
     def examples(self, view: AttackerView) -> tuple[list[Signals], np.ndarray]:
         """Each shadow's answers, and for all their rows in turn whether it trained on them."""
@@ -62,6 +66,7 @@ class LearnedAttack(MembershipAttack):
 
 
 def member_odds(model: EncodedModel, features: np.ndarray) -> np.ndarray:
+    """An attack model's log-odds of membership for each row of features."""
     logits = model.outputs(features)
     return logits[:, 1] - logits[:, 0]
 

@@ -12,7 +12,13 @@ from leaklab.settings import Choice
 
 
 class MlLeaksCombining(TopProbabilitiesAttack):
-    """One shadow of each type trains on the same rows, and their examples are pooled."""
+    """
+    The combining attack of ML-Leaks (Salem et al., 2019), for a target of unknown type.
+
+        score = g(the target's three largest probabilities)
+
+    One shadow of each type trains on the same rows, and their examples are pooled.
+    """
 
     types: Annotated[tuple[Recipe, ...], Choice("target", Recipe), Field(min_length=1)]
 

@@ -14,6 +14,8 @@ ProbeKind = Literal["auto", "uniform", "coins", "auxiliary", "marginals"]
 
 def choose_probes(view: AttackerView, kind: ProbeKind) -> ProbeKind:
     """
+    The kind of probe to use. Raises `UnmetNeedError` if the chosen kind cannot be made.
+
     `auto` follows the paper where it can: uniform pixels for images, fair coins for independent
     binary features. Elsewhere it takes the attacker's own records or, with none, the marginals.
     """
@@ -33,6 +35,7 @@ def choose_probes(view: AttackerView, kind: ProbeKind) -> ProbeKind:
 
 
 def draw_probes(view: AttackerView, kind: ProbeKind, count: int) -> Records:
+    """So many probes of that kind."""
     known = view.auxiliary if len(view.auxiliary) else view.candidates
     rng, shape = view.generator("probes"), (count, *known.shape)
     if kind == "auxiliary":

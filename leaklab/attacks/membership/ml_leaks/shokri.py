@@ -13,7 +13,14 @@ _MIN_PER_SIDE = 10
 
 
 class Shokri(LearnedAttack):
-    """Each true class's model sees whole probability vectors. Rare classes share a pooled one."""
+    """
+    The shadow-model attack (Shokri et al., 2017): many shadows, and an attack model per class.
+
+        score = g_y(the target's whole vector of probabilities)
+
+    g_y learned the log-odds of membership from the shadows' records of class y. Rare classes share
+    a pooled model.
+    """
 
     shadows: int = Field(10, ge=1, le=1024)
     attack_hidden: Widths = ()

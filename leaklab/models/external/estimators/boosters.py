@@ -16,7 +16,7 @@ def is_booster(part: Any) -> bool:
 
 
 def has_lost_its_settings(part: Any) -> bool:
-    """XGBoost's own files hold the trees alone. A booster loaded from one has no metric."""
+    """Whether it came from one of XGBoost's own files, which hold the trees alone."""
     if not (is_booster(part) and library_of(part) == "xgboost") or part.n_estimators is not None:
         return False
     return not json.loads(part.get_booster().save_config())["learner"]["metrics"]

@@ -34,7 +34,7 @@ _THREADS = ("n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "threa
 
 
 def content_digest(thing: Any) -> str:
-    """Something that cannot be pickled gets a value that never recurs."""
+    """A digest of an object. One that cannot be pickled gets a digest that never recurs."""
     try:
         return joblib.hash(thing, "sha1")
     except Exception:

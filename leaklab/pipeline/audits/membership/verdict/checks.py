@@ -55,6 +55,7 @@ def same_population(blind: BlindResult | None, policy: Policy) -> Check:
 
 
 def finds_a_leak(auc: float | None) -> Check:
+    """Whether the attacks work on these rows, given their AUC against a model that memorises."""
     found = "Not run, as no pass rests on it."
     if auc is not None:
         found = f"Their best AUC on it is {auc:.3f}."
@@ -69,6 +70,7 @@ def finds_a_leak(auc: float | None) -> Check:
 
 
 def few_duplicates(usable: np.ndarray) -> Check:
+    """Whether most candidates have no duplicate across the split."""
     share = 1 - usable.mean()
     return Check(
         "Are few rows duplicated across the split?",
@@ -81,7 +83,11 @@ def few_duplicates(usable: np.ndarray) -> Check:
 
 
 def fine_answers(target: np.ndarray, shadows: np.ndarray | None) -> Check:
-    """A shallow tree ties by nature, and so do its shadows. Answers that were rounded do not."""
+    """
+    Whether the target's answers take about as many values as the shadows' do.
+
+    A shallow tree ties by nature, and so do its shadows. Answers that were rounded later do not.
+    """
     own = len(np.unique(target))
     passed, found = None, "Not run, as no shadows follow the model's own recipe."
     if shadows is not None:
@@ -98,6 +104,7 @@ def fine_answers(target: np.ndarray, shadows: np.ndarray | None) -> Check:
 
 
 def enough_records(members: int, non_members: int, policy: Policy) -> Check:
+    """Whether there are members and non-members enough to judge at the policy's FPR."""
     needed = policy.non_members_needed
     cure = f"Hold out at least {needed:,} rows at random, and train on at least {_MEMBERS}."
     looser = [fpr for fpr in _LOOSER_FPRS if fpr > policy.fpr and non_members * fpr >= 10]

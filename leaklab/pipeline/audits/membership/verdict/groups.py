@@ -18,13 +18,21 @@ _BINS = 5
 
 
 class ReportSettings(Settings):
-    """`by` names the columns whose groups are judged, and `records` counts the ids listed."""
+    """
+    The `report.*` settings.
+
+    `by` names the columns whose groups are judged, and `records` counts the ids listed.
+    """
 
     by: Annotated[tuple[str, ...], BeforeValidator(listed)] = ()
     records: int = Field(20, ge=0, le=1000)
 
     def groupings(self, candidates: Records) -> dict[str, pd.Series]:
-        """A column of many numbers is cut into fifths, named by rank so that no value shows."""
+        """
+        Each candidate's class, and its value in each column of `by`, by title.
+
+        A column of many numbers is cut into fifths, named by rank so that no value shows.
+        """
         found = {}
         if candidates.class_names:
             found["class"] = pd.Series(
@@ -59,7 +67,7 @@ class Group:
 
     @property
     def shareable_pooled(self) -> list[str]:
-        """The name of a group of very few rows could be one person's."""
+        """The names of the pooled groups, but for those so small that one could be a person's."""
         return [name for name, rows in self.pooled.items() if rows >= MIN_GROUP]
 
     def __str__(self) -> str:
@@ -72,7 +80,7 @@ class Group:
 
 
 def split_into_groups(groupings: Mapping[str, pd.Series], is_member: np.ndarray) -> list[Group]:
-    """In each grouping, the groups with under 20 members or 20 non-members are pooled."""
+    """The groups of each grouping. Those with under 20 members or non-members are pooled."""
     groups = []
     for title, column in groupings.items():
         codes, values = pd.factorize(column, use_na_sentinel=False)

@@ -21,9 +21,11 @@ class LimitCurve:
 
     @classmethod
     def through(cls, fpr: float, tpr: float) -> Self:
+        """The curve that passes through this point."""
         return cls(float(special.ndtri(tpr) - special.ndtri(fpr)))
 
     def tpr_at(self, fpr: Any) -> Any:
+        """The most members that may be found at this FPR, or at each of an array of them."""
         return special.ndtr(special.ndtri(fpr) + self.mu)
 
 
@@ -54,19 +56,22 @@ class Policy(Settings):
 
     @property
     def curve(self) -> LimitCurve:
+        """The limit at every FPR."""
         return LimitCurve.through(self.fpr, self.max_tpr)
 
     @property
     def group_curve(self) -> LimitCurve:
+        """The limit at every FPR for one class or group."""
         if self.max_group_tpr is None:
             return LimitCurve(self.curve.mu + _GROUP_ALLOWANCE)
         return LimitCurve.through(self.fpr, self.max_group_tpr)
 
     @property
     def group_limit(self) -> float:
+        """The limit at `fpr` for one class or group."""
         return self.max_group_tpr or float(self.group_curve.tpr_at(self.fpr))
 
     @property
     def non_members_needed(self) -> int:
-        """So many that ten of them lie above the threshold."""
+        """How many non-members it takes for ten of them to lie above the threshold."""
         return int(np.ceil(round(10 / self.fpr, 6)))

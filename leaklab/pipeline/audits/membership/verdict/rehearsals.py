@@ -21,6 +21,7 @@ class Rehearsal:
     is_in: np.ndarray
 
     def of_records(self, rows: np.ndarray) -> "Rehearsal":
+        """The same on some of the records."""
         return Rehearsal(self.scores[:, rows], self.is_in[:, rows])
 
     @property
@@ -29,6 +30,7 @@ class Rehearsal:
         return int(min(self.is_in.sum(), (~self.is_in).sum()))
 
     def tpr(self, fpr: float) -> float:
+        """The share of members found at this FPR, over all the shadows."""
         return float(self._calls(fpr)[self.is_in].mean())
 
     def interval(self, fpr: float) -> tuple[float, float]:
