@@ -47,8 +47,8 @@ def hide(text: str) -> str:
     if not has_secret(text):
         return text
     hidden = _hidden()
-    known = {address: placeholder for placeholder, address in hidden.items()}
-    placeholder = known.get(text, f"{public_address(text)}#hidden{len(hidden) + 1}")
+    placeholders = {address: placeholder for placeholder, address in hidden.items()}
+    placeholder = placeholders.get(text, f"{public_address(text)}#hidden{len(hidden) + 1}")
     os.environ[_HIDDEN] = json.dumps(hidden | {placeholder: text})
     return placeholder
 

@@ -58,9 +58,9 @@ def shareable_reason(error: BaseException) -> str:
     return f"It stopped with {type(error).__name__}. Its message is in the job's failure.txt."
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, valid: Iterable[str]) -> str:
     """A sentence that offers the known word nearest to `word`, or else lists some."""
-    options = list(known)
+    options = list(valid)
     if nearest := get_close_matches(word, options, n=1):
         return f"Did you mean '{nearest[0]}'?"
     more = ", …" if len(options) > 30 else ""

@@ -173,9 +173,9 @@ def _as_loaded(module: ModuleType, read: set[str]) -> dict[str, Any]:
 
 def _instructions(code: CodeType) -> list[Any]:
     constants = [
-        _instructions(own) if isinstance(own, CodeType) else repr(own)
-        for own in code.co_consts
-        if isinstance(own, CodeType) or _is_plain(own)
+        _instructions(constant) if isinstance(constant, CodeType) else repr(constant)
+        for constant in code.co_consts
+        if isinstance(constant, CodeType) or _is_plain(constant)
     ]
     return [code.co_code.hex(), code.co_names, constants]
 

@@ -14,10 +14,10 @@ def plain_name(name: object) -> str:
 
 def find_name(name: object, columns: Iterable[Any]) -> Any:
     """The column with that very name, or else the first that matches it, or else None."""
-    known = list(columns)
-    if name in known:
+    names = list(columns)
+    if name in names:
         return name
-    return next((column for column in known if plain_name(column) == plain_name(name)), None)
+    return next((column for column in names if plain_name(column) == plain_name(name)), None)
 
 
 def no_such_column(complaint: str, name: object, columns: Iterable[Any]) -> InputError:

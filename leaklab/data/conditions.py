@@ -87,13 +87,15 @@ def _holds(column: pd.Series, wanted: tuple[str, ...] | Range, key: str) -> np.n
     codes, values = pd.factorize(column)
     shown = [f"{value:.15g}" if numeric else str(value) for value in values]
     # YAML reads yes and no as booleans.
-    known, asked = (tidy(texts).str.lower().replace(_SYNONYMS) for texts in (shown, wanted))
+    present, asked = (tidy(texts).str.lower().replace(_SYNONYMS) for texts in (shown, wanted))
     if numeric:
         asked = pd.to_numeric(asked, errors="coerce").astype(float).map("{:.15g}".format)
     matches: list[int] = []
     for value, plain in zip(wanted, asked, strict=True):
         # Codes such as AA and Aa are different values.
-        found = [shown.index(value)] if value in shown else np.flatnonzero(known == plain).tolist()
+        found = (
+            [shown.index(value)] if value in shown else np.flatnonzero(present == plain).tolist()
+        )
         if not found:
             complaint = f"Column '{column.name}' never holds '{value}' ({key})."
             raise InputError(f"{complaint} {suggest(value, shown)}", shareable=complaint)

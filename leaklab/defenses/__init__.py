@@ -1,1 +1,6 @@
-"""Defenses: each turns a training recipe into another."""
+"""Defenses. Each changes a training recipe, or what a trained model shows."""
+
+import lazy_loader
+
+# The names in __init__.pyi are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,6 +6,7 @@ from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
 from pydantic import Field, PositiveFloat, SerializeAsAny
 
 from leaklab.data.records import Records
@@ -97,7 +98,9 @@ def _account(epsilon: float, delta: float, rate: float, steps: int) -> tuple[flo
     from opacus.accountants.utils import get_noise_multiplier
 
     try:
-        with warnings.catch_warnings(action="ignore"):
+        # The search tries noises so small that its logarithms overflow, and Opacus says so.
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.filterwarnings("ignore", "Optimal order is the")
             noise = get_noise_multiplier(
                 target_epsilon=epsilon,
                 target_delta=delta,

@@ -1,1 +1,6 @@
-"""Architectures, training recipes, and what can be measured on a trained model."""
+"""Recipes that train models, the store that caches them, and users' own models."""
+
+import lazy_loader
+
+# The names in __init__.pyi are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

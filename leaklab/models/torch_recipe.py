@@ -37,6 +37,10 @@ TrainingFactory = Callable[..., StackTraining]
 _CPU_STACK_BYTES = 12 << 20
 """About one core's share of the last-level cache."""
 _MAX_STORED_PARAMETERS = 8 << 20
+_CONVOLUTIONS = (
+    *(nn.Conv1d, nn.Conv2d, nn.Conv3d),
+    *(nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d),
+)
 
 
 @dataclass(frozen=True)
@@ -111,11 +115,11 @@ class TorchRecipe(Recipe):
     def fingerprint(self, records: Records) -> dict[str, Any]:
         module = self.start(records, 0)
         classes: set[Any] = {type(part) for part in module.modules()}
-        own = [cls for cls in classes if not cls.__module__.startswith("torch.")]
+        custom = [cls for cls in classes if not cls.__module__.startswith("torch.")]
         fingerprint = super().fingerprint(records)
         del fingerprint["settings"]["device"]
         return fingerprint | {
-            "module": [repr(module), *sorted(map(source_digest, own))],
+            "module": [repr(module), *sorted(map(source_digest, custom))],
             "start": digest(*(value.numpy() for value in module.state_dict().values())),
             "torch": torch.__version__,
             "lightning": pl.__version__,
@@ -227,7 +231,7 @@ class TorchRecipe(Recipe):
 
     def _fitting_width(self, module: nn.Module, batch: Tensor) -> int:
         """As many models as keep weights, optimiser state and activations within the budget."""
-        convolves = any(isinstance(part, nn.modules.conv._ConvNd) for part in module.modules())
+        convolves = any(isinstance(part, _CONVOLUTIONS) for part in module.modules())
         if convolves and self.device_type == "cpu":
             return 1  # Stacked, they become grouped convolutions, which a CPU runs slower.
         sizes = [batch.numel()]
@@ -235,7 +239,8 @@ class TorchRecipe(Recipe):
         def count(_: nn.Module, __: Any, output: Any) -> None:
             sizes.append(2 * output.numel() if isinstance(output, Tensor) else 0)
 
-        hooks = [m.register_forward_hook(count) for m in module.modules() if m._parameters]
+        weighted = [part for part in module.modules() if list(part.parameters(recurse=False))]
+        hooks = [part.register_forward_hook(count) for part in weighted]
         with torch.no_grad(), seeded(0, "cpu"):
             module.eval()(batch)
         for hook in hooks:

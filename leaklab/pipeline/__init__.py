@@ -1,1 +1,6 @@
-"""Entry points, games, the shadow cache, metrics, tracking and reports."""
+"""Jobs and the kinds of audit, with the commands, metrics, reports and tracking around them."""
+
+import lazy_loader
+
+# The names in __init__.pyi are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

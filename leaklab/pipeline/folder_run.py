@@ -84,11 +84,8 @@ class FolderRun:
     def finish(self, job: "Job") -> "JobResult | None":
         """Run the job and write its files. None if a sweep has finished this very job before."""
         prepared, earlier = job.prepare(), self._earlier
-        is_repeat = earlier and (earlier["inputs"], earlier["config"]) == (
-            prepared.inputs,
-            prepared.config,
-        )
-        if prepared.inputs and is_repeat:
+        has_same_inputs = earlier and prepared.inputs and earlier["inputs"] == prepared.inputs
+        if earlier and has_same_inputs and earlier["config"] == prepared.config:
             log.info("Already finished, with the same data, settings and code.")
             return None
         self._claim()

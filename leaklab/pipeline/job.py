@@ -65,7 +65,10 @@ class Job:
         """Read the data, and check everything that can be checked before training."""
         audit = self.audit or audit_type_for(self.attacks)()
         if self.options.gate and not audit.gives_verdict:
-            raise SettingError("gate=true needs a membership audit with a policy. Unset gate.")
+            raise SettingError(
+                "gate=true needs a verdict, such as that of a membership audit with a policy. "
+                "Unset gate."
+            )
         setup = AuditSetup(
             dataset=self.dataset,
             target=self.target,

@@ -58,11 +58,11 @@ class Lira(CalibratedAttack):
 
     def score(self, view: AttackerView) -> Scores:
         signals, compare, chosen = self._prepared(view)
-        own, known, shadows = signals[0], signals[1:], view.calibration()
-        scores = compare(own, known, shadows.is_in)
+        of_target, of_shadows, shadows = signals[0], signals[1:], view.calibration()
+        scores = compare(of_target, of_shadows, shadows.is_in)
         if (spare := shadows.spare) is None:
             return Scores(scores, None, chosen)
-        on_a_shadow = compare(known[0], known[spare], shadows.is_in[spare])
+        on_a_shadow = compare(of_shadows[0], of_shadows[spare], shadows.is_in[spare])
         threshold = best_threshold(on_a_shadow, shadows.is_in[0])
         return Scores(scores, scores >= threshold, chosen | {"threshold": threshold})
 
@@ -105,23 +105,23 @@ class Lira(CalibratedAttack):
         return max(_SIGNALS, key=members_found)
 
     def compare_correctness(
-        self, correct: np.ndarray, known: np.ndarray, is_in: np.ndarray
+        self, correct: np.ndarray, of_shadows: np.ndarray, is_in: np.ndarray
     ) -> np.ndarray:
         """The scores of one model's correctness. Offline, they are standardised surprises."""
-        rate_out = _rate(known, ~is_in)
+        rate_out = _rate(of_shadows, ~is_in)
         if self.mode == "offline":
             return (correct - rate_out) / np.sqrt(rate_out * (1 - rate_out))
-        rate_in = _rate(known, is_in)
+        rate_in = _rate(of_shadows, is_in)
         return np.log(np.where(correct, rate_in / rate_out, (1 - rate_in) / (1 - rate_out)))
 
     def compare(
-        self, margin: np.ndarray, known: np.ndarray, is_in: np.ndarray, pooled: bool
+        self, margin: np.ndarray, of_shadows: np.ndarray, is_in: np.ndarray, pooled: bool
     ) -> np.ndarray:
         """The scores of one model's signals, given the shadows' of shape (shadows, records)."""
-        centre_out, spread_out = _gaussian(known, ~is_in, pooled)
+        centre_out, spread_out = _gaussian(of_shadows, ~is_in, pooled)
         if self.mode == "offline":
             return (margin - centre_out) / (1.0 if spread_out is None else spread_out)
-        centre_in, spread_in = _gaussian(known, is_in, pooled)
+        centre_in, spread_in = _gaussian(of_shadows, is_in, pooled)
         if spread_in is None or spread_out is None:
             # With one value per record on a side, both sides share a deviation.
             spread_in = spread_out = next(s for s in (spread_in, spread_out, 1.0) if s is not None)
@@ -136,11 +136,11 @@ def _arcsine(margins: np.ndarray) -> np.ndarray:
 _SIGNALS = {"log_odds": finite, "arcsine": _arcsine}
 
 
-def _rehearsed(compare: Comparison, known: np.ndarray, shadows: Calibration) -> np.ndarray:
+def _rehearsed(compare: Comparison, of_shadows: np.ndarray, shadows: Calibration) -> np.ndarray:
     blocks = shadows.rehearsals()
     return np.concatenate(
         [
-            compare(known[players], known[others], shadows.is_in[others])
+            compare(of_shadows[players], of_shadows[others], shadows.is_in[others])
             for players, others in blocks
         ]
     )
@@ -153,16 +153,16 @@ def _rate(correct: np.ndarray, side: np.ndarray) -> np.ndarray:
 
 
 def _gaussian(
-    known: np.ndarray, side: np.ndarray, pooled: bool
+    of_shadows: np.ndarray, side: np.ndarray, pooled: bool
 ) -> tuple[np.ndarray, np.ndarray | float | None]:
     """Each record's median, and its deviation: None if no record has two different values."""
-    centre = masked_median(known, side)
-    squares = np.where(side, (known - known.mean(axis=0, where=side)) ** 2, 0).sum(axis=0)
+    centre = masked_median(of_shadows, side)
+    squares = np.where(side, (of_shadows - of_shadows.mean(axis=0, where=side)) ** 2, 0).sum(axis=0)
     freedom = side.sum(axis=0) - 1
     if squares.max() < 1e-20:
         return centre, None
     common = squares.sum() / freedom.sum()
     if pooled:
         return centre, float(np.sqrt(common))
-    own = np.where(freedom > 0, squares / np.maximum(freedom, 1), common)
-    return centre, np.sqrt(np.maximum(own, _MIN_SHARE_OF_POOLED * common))
+    per_record = np.where(freedom > 0, squares / np.maximum(freedom, 1), common)
+    return centre, np.sqrt(np.maximum(per_record, _MIN_SHARE_OF_POOLED * common))

@@ -24,8 +24,8 @@ class Loss(MembershipAttack):
 
     def score(self, view: AttackerView) -> Scores:
         shadow = view.calibration(1)
-        known = shadow.signals.log_likelihood()[0, shadow.candidates]
-        threshold = float(known[shadow.is_in[0]].mean())
+        of_shadow = shadow.signals.log_likelihood()[0, shadow.candidates]
+        threshold = float(of_shadow[shadow.is_in[0]].mean())
         scores = view.signals.log_likelihood()
         return Scores(scores, scores >= threshold, {"threshold": threshold})
 

@@ -38,12 +38,12 @@ class ModifiedEntropy(MembershipAttack):
 
     def score(self, view: AttackerView) -> Scores:
         shadow = view.calibration(1)
-        known = -modified_entropy(shadow.signals.model(0).records(shadow.candidates))
+        of_shadow = -modified_entropy(shadow.signals.model(0).records(shadow.candidates))
         is_in, labels = shadow.is_in[0], view.candidates.labels
-        thresholds = np.full(len(labels), best_threshold(known, is_in))
+        thresholds = np.full(len(labels), best_threshold(of_shadow, is_in))
         for label in np.unique(labels):
             rows = labels == label
             if np.bincount(is_in[rows], minlength=2).min() >= _MIN_PER_SIDE:
-                thresholds[rows] = best_threshold(known[rows], is_in[rows])
+                thresholds[rows] = best_threshold(of_shadow[rows], is_in[rows])
         scores = -modified_entropy(view.signals)
         return Scores(scores, scores >= thresholds)

@@ -41,21 +41,26 @@ class Rmia(CalibratedAttack):
 
     def score(self, view: AttackerView) -> Scores:
         shadows = view.calibration()
-        known, own = self._probabilities(shadows.signals), self._probabilities(view.answers)
-        is_in, spare, a = shadows.is_in, shadows.spare, self._tuned_a(shadows, known)
-        scores = self.compare(own, known, is_in, a)
+        of_shadows, of_target = (
+            self._probabilities(shadows.signals),
+            self._probabilities(view.answers),
+        )
+        is_in, spare, a = shadows.is_in, shadows.spare, self._tuned_a(shadows, of_shadows)
+        scores = self.compare(of_target, of_shadows, is_in, a)
         if spare is None:
             return Scores(scores, None, {"a": a})
-        threshold = best_threshold(self.compare(known[0], known[spare], is_in[spare], a), is_in[0])
+        threshold = best_threshold(
+            self.compare(of_shadows[0], of_shadows[spare], is_in[spare], a), is_in[0]
+        )
         return Scores(scores, scores >= threshold, {"a": a, "threshold": threshold})
 
     def rehearse(self, view: AttackerView) -> np.ndarray:
         shadows = view.calibration()
-        known = self._probabilities(shadows.signals)
-        a = self._tuned_a(shadows, known)
+        of_shadows = self._probabilities(shadows.signals)
+        a = self._tuned_a(shadows, of_shadows)
         return np.stack(
             [
-                self.compare(known[player], known[others], shadows.is_in[others], a)
+                self.compare(of_shadows[player], of_shadows[others], shadows.is_in[others], a)
                 for players, others in shadows.rehearsals()
                 for player in players
             ]
@@ -64,28 +69,30 @@ class Rmia(CalibratedAttack):
     def _probabilities(self, signals: Signals) -> np.ndarray:
         return np.exp(np.maximum(signals.log_likelihood(self.temperature), LOG_FLOOR))
 
-    def _tuned_a(self, shadows: Calibration, known: np.ndarray) -> float:
+    def _tuned_a(self, shadows: Calibration, of_shadows: np.ndarray) -> float:
         is_in, spare = shadows.is_in, shadows.spare
         if self.a is not None or self.mode == "online" or spare is None:
             return _UNTUNED_A if self.a is None else self.a
 
         def auc(a: float) -> float:
-            return roc_auc_score(is_in[0], self.compare(known[0], known[spare], is_in[spare], a))
+            return roc_auc_score(
+                is_in[0], self.compare(of_shadows[0], of_shadows[spare], is_in[spare], a)
+            )
 
         return max((tenths / 10 for tenths in range(11)), key=auc)
 
     def compare(
-        self, own: np.ndarray, known: np.ndarray, is_in: np.ndarray, a: float
+        self, of_target: np.ndarray, of_shadows: np.ndarray, is_in: np.ndarray, a: float
     ) -> np.ndarray:
         """One model's scores. It and the shadows give p_y for the candidates, then the rest."""
         count = is_in.shape[1]
-        out = known[:, :count].mean(axis=0, where=~is_in)
+        out = of_shadows[:, :count].mean(axis=0, where=~is_in)
         if self.mode == "online":
-            typical = (known[:, :count].mean(axis=0, where=is_in) + out) / 2
+            typical = (of_shadows[:, :count].mean(axis=0, where=is_in) + out) / 2
         else:
             typical = offline_typical(out, a)
-        ratio = own[:count] / typical
-        population = own[count:] / offline_typical(known[:, count:].mean(axis=0), a)
+        ratio = of_target[:count] / typical
+        population = of_target[count:] / offline_typical(of_shadows[:, count:].mean(axis=0), a)
         population = np.sort(population if len(population) else ratio)
         beaten = np.searchsorted(population, ratio / self.gamma)
         tie_break = np.arctan(np.log(ratio)) / np.pi + 0.5

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 from pydantic import Field
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
@@ -56,7 +57,7 @@ class Mahloujifar(PropertyAttack):
             scoring="neg_log_loss",
             cv=min(5, self.shadows // 2),
         )
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             search.fit(labels, np.repeat([0, 1], self.shadows // 2))
         return Guesser(
             lambda answers: int(search.predict(answers.predictions[None])[0]),

@@ -50,7 +50,9 @@ class Snap(PropertyAttack):
             if self.rule == "median":
                 signals = theory.trimmed(signals)
             lead = np.sign(signals - cut).sum()
-            return 0 if lead == 0 else upper if lead > 0 else 1 - upper
+            if lead == 0:
+                return 0
+            return upper if lead > 0 else 1 - upper
 
         rate = len(campaign.poison.rows) / view.size
         return Guesser(guess, chosen | {"threshold": cut}, predicted_signals(view, group, rate))

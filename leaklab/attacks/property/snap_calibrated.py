@@ -39,16 +39,16 @@ class SnapCalibrated(PropertyAttack):
         poison = choose_poison(view, group)
         queries = group.queries(poison, view.allowed(self.queries) // 2)
         pool = _control_pool(view, group.victim)
-        known, asked = (_scaled(view, rows, pool) for rows in (pool, queries))
-        nearest = NearestNeighbors(n_neighbors=1, algorithm="brute").fit(known).kneighbors(asked)
+        on_offer, asked = (_scaled(view, rows, pool) for rows in (pool, queries))
+        nearest = NearestNeighbors(n_neighbors=1, algorithm="brute").fit(on_offer).kneighbors(asked)
         both = np.concatenate([queries, pool[nearest[1][:, 0]]])
         shadows = [*view.both_worlds(poison, both), view.clean_request(group)]
         return Campaign(group, poison, both, shadows)
 
     def guesser(self, view: PropertyView, campaign: Campaign) -> Guesser:
         def statistic(answers: Signals) -> np.ndarray:
-            own, controls = map(_level, np.split(campaign.group.signals(answers), 2, axis=-1))
-            return own - self.control_weight * controls
+            queries, controls = map(_level, np.split(campaign.group.signals(answers), 2, axis=-1))
+            return queries - self.control_weight * controls
 
         means = [float(statistic(view.store.signals(r)).mean()) for r in campaign.shadows[:2]]
         cut, upper = sum(means) / 2, campaign.poison.upper_world(means)

@@ -37,11 +37,11 @@ class SnapSize(PropertyAttack):
         group = campaign.group
 
         def guess(answers: Signals) -> float:
-            own, low, high = np.median(group.signals(answers)), 0.0, 1.0
+            of_target, low, high = np.median(group.signals(answers)), 0.0, 1.0
             for _ in range(self.halvings):
                 share = (low + high) / 2
                 request = view.shadows_at(share, campaign.poison, campaign.queries, self.shadows)
-                too_small = np.median(group.signals(view.store.signals(request))) > own
+                too_small = np.median(group.signals(view.store.signals(request))) > of_target
                 low, high = (share, high) if too_small else (low, share)
             return (low + high) / 2
 

@@ -159,8 +159,8 @@ class PropertyView:
     def group_of(self, name: str, mask: np.ndarray) -> Subgroup:
         """The subgroup of the records that `mask` marks."""
         labels = self.records.labels
-        known = np.concatenate([self.pool.having, self.pool.lacking, self.fresh])
-        counts = np.bincount(labels[known[mask[known]]], minlength=2)
+        held = np.concatenate([self.pool.having, self.pool.lacking, self.fresh])
+        counts = np.bincount(labels[held[mask[held]]], minlength=2)
         victim = int(counts.argmax())
         rows = self.fresh[mask[self.fresh] & (labels[self.fresh] == victim)]
         if len(rows) < 2:
@@ -168,7 +168,7 @@ class PropertyView:
                 f"The attacker has {len(rows)} fresh records of {name} to poison and query, and "
                 "needs at least 2. Widen property.where or property.sub."
             )
-        part = counts.sum() / self.has_property[known].sum()
+        part = counts.sum() / self.has_property[held].sum()
         return Subgroup(name, victim, counts[victim] / counts.sum(), part, rows)
 
     def shadows_at(
@@ -205,14 +205,14 @@ class PropertyView:
         """
         if self.in_sub is not None:
             return "the sub-property", self.in_sub
-        columns, own = self.records.columns, self.pool.having
+        columns, having = self.records.columns, self.pool.having
         if columns is None or self.shares[0] <= _SUB_SHARES[1]:
             return None
         options = []
         for name, column in columns.select_dtypes(exclude="number").items():
-            groups = pd.Series(self.records.labels[own]).groupby(column.iloc[own].to_numpy())
+            groups = pd.Series(self.records.labels[having]).groupby(column.iloc[having].to_numpy())
             for value, (count, mean) in groups.agg(["size", "mean"]).iterrows():
-                if _SUB_SHARES[0] <= self.shares[0] * count / len(own) <= _SUB_SHARES[1]:
+                if _SUB_SHARES[0] <= self.shares[0] * count / len(having) <= _SUB_SHARES[1]:
                     options.append((abs(mean - 0.5), count, name, value))
         if not options:
             return None

@@ -49,8 +49,10 @@ class _Cifar(DownloadableDataset):
         batches, meta = {}, {}
         with (
             tarfile.open(fileobj=io.BytesIO(content)) as tar,
-            warnings.catch_warnings(action="ignore"),
+            warnings.catch_warnings(),
         ):
+            # The pickles are from Python 2, and name NumPy's modules and types as they then were.
+            warnings.filterwarnings("ignore", r".*(numpy\.core|dtype)")
             for member in tar:
                 name = Path(member.name).name
                 if (stream := tar.extractfile(member)) and name.endswith("meta"):

@@ -55,8 +55,9 @@ class Source:
         except (OSError, ValueError) as error:
             damaged = not isinstance(error, OSError)
             cause = "the checksum of what arrived is wrong" if damaged else type(error).__name__
-            others = any(path.parent.glob("[!.]*"))
-            hint = f" To use the other copy that is there, add dataset.path={path.parent}." * others
+            hint = ""
+            if any(path.parent.glob("[!.]*")):
+                hint = f" To use the other copy that is there, add dataset.path={path.parent}."
             raise SettingError(
                 f"Cannot download {self.url} ({cause}). Get that file another way and save it "
                 f"as {path}, or set data_dir to a folder that holds {path.parent.name}/{path.name}."

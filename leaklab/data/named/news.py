@@ -5,12 +5,27 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 from scipy import sparse
-from sklearn.datasets import _twenty_newsgroups as newsgroups
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from leaklab.data.named.download import Source
 from leaklab.data.named.downloadable import DownloadableDataset
 from leaklab.data.records import Records
+
+_QUOTE_STARTS = (">", "|", "In article", "Quoted from")
+_ATTRIBUTIONS = ("writes in", "writes:", "wrote:", "says:", "said:")
+
+
+def post_body(post: str) -> str:
+    """A post without its header, its last block (often a signature) and its quoted lines."""
+    body = post.partition("\n\n")[2]
+    lines = body.strip().split("\n")
+    dividers = [place for place, line in enumerate(lines) if place and not line.strip().strip("-")]
+    lines = lines[: dividers[-1]] if dividers else body.split("\n")
+    return "\n".join(line for line in lines if not _is_quoted(line))
+
+
+def _is_quoted(line: str) -> bool:
+    return line.startswith(_QUOTE_STARTS) or any(words in line for words in _ATTRIBUTIONS)
 
 
 class News(DownloadableDataset):
@@ -35,9 +50,7 @@ class News(DownloadableDataset):
             for member in tar:
                 path = PurePosixPath(member.name)
                 if member.isfile() and path.name.isdigit() and (file := tar.extractfile(member)):
-                    body = newsgroups.strip_newsgroup_header(file.read().decode("latin-1"))
-                    body = newsgroups.strip_newsgroup_footer(body)
-                    posts[path] = newsgroups.strip_newsgroup_quoting(body)
+                    posts[path] = post_body(file.read().decode("latin-1"))
         paths = sorted(posts)
         classes, labels = np.unique([path.parent.name for path in paths], return_inverse=True)
         weights = TfidfVectorizer(dtype=np.float32).fit_transform(posts[path] for path in paths)

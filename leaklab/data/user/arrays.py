@@ -13,16 +13,16 @@ from leaklab.data.user.tables import Table
 from leaklab.errors import SettingError
 
 
-def joined_arrays(sheets: Sequence[Table], spare_columns: Sequence[str]) -> Any:
+def joined_arrays(sources: Sequence[Table], spare_columns: Sequence[str]) -> Any:
     """The inputs of all sheets, with the type and the sparsity of the first."""
-    path, first = sheets[0].path, sheets[0].array
+    path, first = sources[0].path, sources[0].array
     if spare_columns:
         raise SettingError(
             f"{path} holds '{spare_columns[0]}' beside its array of inputs. Name it as "
             "dataset.member or dataset.id, or list it in dataset.drop."
         )
-    arrays = [sheet.array for sheet in sheets if sheet.array is not None]
-    if len(arrays) < len(sheets) or len({own.shape[1:] for own in arrays}) > 1:
+    arrays = [source.array for source in sources if source.array is not None]
+    if len(arrays) < len(sources) or len({one.shape[1:] for one in arrays}) > 1:
         raise SettingError(f"dataset.aux_path must hold inputs of the same shape as {path}.")
     if sparse.issparse(first):
         # Only these two formats can be indexed by row.

@@ -51,21 +51,21 @@ class TableSettings(Settings):
     def read(self, main: Table) -> Data:
         """The data set whose candidates are in `main`. Any auxiliary rows follow them."""
         features = self._feature_names(main)
-        sheets = [main, *([self.read_file(self.aux_path)] if self.aux_path else [])]
-        labels, classes = self._labels(sheets)
-        ids, notes = self._ids(sheets)
+        sources = [main, *([self.read_file(self.aux_path)] if self.aux_path else [])]
+        labels, classes = self._labels(sources)
+        ids, notes = self._ids(sources)
         member = self.member and main.column(self.member, "dataset.member")
         is_member = None if self.member is None else read_members(member)
         if main.array is not None:
             self._refuse_column_settings("an array of inputs")
-            raw_features = RawFeatures(joined_arrays(sheets, features))
+            raw_features = RawFeatures(joined_arrays(sources, features))
             records = array_records(raw_features.cells, ids, labels, classes)
         elif self.text:
             self._refuse_column_settings("dataset.text")
-            records, raw_features = self._text_records(sheets, features, ids, labels, classes)
+            records, raw_features = self._text_records(sources, features, ids, labels, classes)
         else:
             assert labels is not None
-            cells = self._joined(sheets, features)
+            cells = self._joined(sources, features)
             typed = self._typed(cells, main)
             encoded = encode(typed.values)
             records = Records(
@@ -84,7 +84,7 @@ class TableSettings(Settings):
             )
         return Data(main.path.name, records, is_member, notes, raw_features, self.id)
 
-    def _feature_names(self, sheet: Table) -> list[str]:
+    def _feature_names(self, source: Table) -> list[str]:
         if not (self.label or self.text):
             raise SettingError("A required setting is missing. Add dataset.label=… to the command.")
         if self.aux_path and not self.member:
@@ -97,7 +97,7 @@ class TableSettings(Settings):
         taken: dict[str, str] = {}
         for role, name in roles:
             if name is not None:
-                found = sheet.column(name, f"dataset.{role}").name
+                found = source.column(name, f"dataset.{role}").name
                 if taken.setdefault(found, role) != role:
                     raise SettingError(
                         f"dataset.{taken[found]} and dataset.{role} both name '{found}'. "
@@ -105,38 +105,38 @@ class TableSettings(Settings):
                     )
         features = [
             name
-            for name in sheet.table
-            if taken.get(name, "text") == "text" and name != sheet.row_names
+            for name in source.table
+            if taken.get(name, "text") == "text" and name != source.row_names
         ]
-        if not features and sheet.array is None:
-            raise SettingError(f"{sheet.path} has no column left to learn from. Add features.")
+        if not features and source.array is None:
+            raise SettingError(f"{source.path} has no column left to learn from. Add features.")
         return features
 
-    def _labels(self, sheets: list[Table]) -> tuple[Any, tuple[str, ...]]:
+    def _labels(self, sources: list[Table]) -> tuple[Any, tuple[str, ...]]:
         if self.label is None:
             return None, ()
-        columns = [sheet.column(self.label, "dataset.label") for sheet in sheets]
-        is_typed = not any(sheet.separator for sheet in sheets)
-        exact = is_typed or columns[0].name in self._categorical(sheets[0])
+        columns = [source.column(self.label, "dataset.label") for source in sources]
+        is_typed = not any(source.separator for source in sources)
+        exact = is_typed or columns[0].name in self._categorical(sources[0])
         return read_labels(pd.concat(columns) if columns[1:] else columns[0], exact)
 
-    def _ids(self, sheets: list[Table]) -> tuple[np.ndarray, tuple[str, ...]]:
+    def _ids(self, sources: list[Table]) -> tuple[np.ndarray, tuple[str, ...]]:
         """Without an id column a frame's rows go by its index, and a text file's by position."""
-        main, positions = sheets[0], np.arange(sum(len(sheet.table) for sheet in sheets))
+        main, positions = sources[0], np.arange(sum(len(source.table) for source in sources))
         index = main.table.index
         if self.id:
-            own = read_ids(main.column(self.id, "dataset.id"))
+            given_ids = read_ids(main.column(self.id, "dataset.id"))
         elif main.separator or index.equals(pd.RangeIndex(len(index))):
             return positions, ()
         else:
-            own = index.to_flat_index().to_numpy(object)
+            given_ids = index.to_flat_index().to_numpy(object)
         repeats = not self.id and not index.is_unique
         note = "The table's index repeats, and so do the ids. scores.csv is in the table's order."
-        return np.concatenate([own, positions[len(own) :]]), (note,) if repeats else ()
+        return np.concatenate([given_ids, positions[len(given_ids) :]]), (note,) if repeats else ()
 
-    def _joined(self, sheets: list[Table], features: list[str]) -> pd.DataFrame:
+    def _joined(self, sources: list[Table], features: list[str]) -> pd.DataFrame:
         """The features of all sheets. Auxiliary rows take the types of the candidates."""
-        main, *others = sheets
+        main, *others = sources
         cells = main.table[features]
         for other in others:
             extra = pd.DataFrame({name: other.column(name, "a feature") for name in features})
@@ -150,10 +150,10 @@ class TableSettings(Settings):
             )
         return cells
 
-    def _typed(self, cells: pd.DataFrame, sheet: Table) -> TypedTable:
+    def _typed(self, cells: pd.DataFrame, source: Table) -> TypedTable:
         marks: dict[str | None, Any] = {"point": ".", "comma": ",", None: None}
-        conventions = Conventions(sheet.separator, marks[self.decimal], self.dates)
-        typed = type_columns(cells, conventions, self._categorical(sheet))
+        conventions = Conventions(source.separator, marks[self.decimal], self.dates)
+        typed = type_columns(cells, conventions, self._categorical(source))
         for name in typed.numbers:
             if (is_huge := np.abs(typed.values[name].to_numpy()) > LARGEST).any():
                 row = int(is_huge.argmax())
@@ -163,12 +163,12 @@ class TableSettings(Settings):
                 )
         return typed
 
-    def _categorical(self, sheet: Table) -> set[str]:
-        return {sheet.column(name, "dataset.categorical").name for name in self.categorical}
+    def _categorical(self, source: Table) -> set[str]:
+        return {source.column(name, "dataset.categorical").name for name in self.categorical}
 
     def _text_records(
         self,
-        sheets: list[Table],
+        sources: list[Table],
         features: list[str],
         ids: np.ndarray,
         labels: np.ndarray | None,
@@ -177,8 +177,8 @@ class TableSettings(Settings):
         """The other columns are no features, but `report.by` can name them."""
         from leaklab.data.text import text_records
 
-        cells = self._joined(sheets, features)
-        name = sheets[0].column(str(self.text), "dataset.text").name
+        cells = self._joined(sources, features)
+        name = sources[0].column(str(self.text), "dataset.text").name
         texts = cells[name].astype("string").fillna("")
         records = text_records(ids, texts, labels, classes)
         raw_features = RawFeatures(texts.astype(object).to_frame(), is_free_text=True)

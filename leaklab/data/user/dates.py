@@ -28,7 +28,7 @@ def read_dates(spellings: Spellings, order: DateOrder | None) -> np.ndarray | No
     text = spellings.tidy.mask(missing_numbers(spellings))
     present = text.dropna()
     parts = present.iloc[:50], present
-    if present.empty or not all(own.str.fullmatch(f"(?:{_DATE})", False).all() for own in parts):
+    if present.empty or not all(part.str.fullmatch(f"(?:{_DATE})", False).all() for part in parts):
         return None
     # strptime ignores the case of month names, but not that of ISO 8601's T and Z.
     spelt = text.str.upper().astype(object).where(text.notna(), None)

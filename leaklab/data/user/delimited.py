@@ -78,7 +78,7 @@ def find_header(head: str, known_column: str) -> Header | None:
             is_full = usual > 1 and 2 * (len(names) + (not cells[0].strip())) > usual
             rating = is_full and plain_name(known_column) in names, is_full, usual
             if rating > best_rating:
-                width = _commonest([len(own) for _, own in rows[place + 1 :]])
+                width = _commonest([len(later) for _, later in rows[place + 1 :]])
                 spaced = re.search(f'{re.escape(separator)} +"[^"{separator}\r\n]', head)
                 best = Header(separator, line, _padded(cells, width), len(cells), bool(spaced))
                 best_rating = rating

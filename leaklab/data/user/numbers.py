@@ -44,7 +44,9 @@ class Numbers:
     def is_ambiguous(self) -> bool:
         """Whether the two decimal marks give different values."""
         first, *others = self.readings.values()
-        return any(own is not first and (np.abs(own - first) > 0).any() for own in others)
+        return any(
+            reading is not first and (np.abs(reading - first) > 0).any() for reading in others
+        )
 
 
 def missing_numbers(spellings: Spellings) -> pd.Series:
@@ -80,7 +82,7 @@ def read_numbers(spellings: Spellings, decimal: DecimalMark | None = None) -> Nu
         return None
     bare = sample if len(text) <= _SAMPLE else _bare(text)
     fits = {mark: _fit(bare, mark) for mark in marks}
-    readings = {own: spellings.by_row(_under(own, bare)) for own in marks if fits[own].all()}
+    readings = {mark: spellings.by_row(_under(mark, bare)) for mark in marks if fits[mark].all()}
     if readings:
         has_both_marks = bool(bare.str.contains(r"\.\d{3},").any())
         return Numbers(spellings.column, readings, len(text) > _MEASURED, has_both_marks)
@@ -100,18 +102,19 @@ def choose_reading(column: Numbers, table: Iterable[Numbers], separator: str | N
         return next(iter(column.readings.values()))
     spellings = Spellings.of(column.column)
     text = spellings.tidy[~missing_numbers(spellings)]
-    own_mark: DecimalMark = "." if text.str.contains(".", regex=False).any() else ","
-    other_mark: DecimalMark = "," if own_mark == "." else "."
+    written_mark: DecimalMark = "." if text.str.contains(".", regex=False).any() else ","
+    other_mark: DecimalMark = "," if written_mark == "." else "."
     witnesses = {
-        mark: [own for own in table if list(own.readings) == [mark]] for mark in column.readings
+        mark: [other for other in table if list(other.readings) == [mark]]
+        for mark in column.readings
     }
     if separator == ",":
-        witnesses[","] = [own for own in witnesses[","] if own.has_both_marks]
-    is_usual = own_mark == "." and (separator == "," or text.str.contains(r"\.\d{3}").all())
-    if not witnesses[other_mark] and (witnesses[own_mark] or is_usual):
-        return column.readings[own_mark]
-    is_shown = any(own.is_measured for own in witnesses[other_mark])
-    if not witnesses[own_mark] and is_shown and (separator, own_mark) != (",", "."):
+        witnesses[","] = [other for other in witnesses[","] if other.has_both_marks]
+    is_usual = written_mark == "." and (separator == "," or text.str.contains(r"\.\d{3}").all())
+    if not witnesses[other_mark] and (witnesses[written_mark] or is_usual):
+        return column.readings[written_mark]
+    is_shown = any(other.is_measured for other in witnesses[other_mark])
+    if not witnesses[written_mark] and is_shown and (separator, written_mark) != (",", "."):
         return column.readings[other_mark]
     differing_rows = np.abs(column.readings["."] - column.readings[","]) > 0
     differs = np.bincount(spellings.codes, differing_rows) > 0

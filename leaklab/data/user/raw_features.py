@@ -55,7 +55,7 @@ class RawFeatures:
         wanted = self.cells.columns if names is None else names
         columns = {name: self._column(name, (categories or {}).get(name, ())) for name in wanted}
         table = pd.DataFrame(
-            {name: own.reset_index(drop=True) for name, own in columns.items()}, copy=False
+            {name: column.reset_index(drop=True) for name, column in columns.items()}, copy=False
         )
         return table.set_axis(index)
 
@@ -86,29 +86,29 @@ class RawFeatures:
             return found, None
         if self.row_names is not None and name == self.row_names.name:
             return name, None
-        for own in sorted(self.cells.columns, key=lambda own: -len(str(own))):
-            prefix = f"{own}_".lower()
+        for source in sorted(self.cells.columns, key=lambda source: -len(str(source))):
+            prefix = f"{source}_".lower()
             if name.lower().startswith(prefix):
                 value = name[len(prefix) :].strip()
-                if _is_value(Spellings.of(self.cells[own]), value).any():
-                    return own, value
+                if _is_value(Spellings.of(self.cells[source]), value).any():
+                    return source, value
         return None, None
 
     def _column(self, name: str, categories: Collection[Any]) -> pd.Series:
-        own, value = self._locate(name)
-        if own is None:
+        source, value = self._locate(name)
+        if source is None:
             complaint = f"The model needs the column '{name}', which is not among the features."
             raise no_such_column(complaint, name, self.cells.columns)
-        cells = self.cells[own] if own in self.cells.columns else self.row_names
+        cells = self.cells[source] if source in self.cells.columns else self.row_names
         if value is not None:
             spellings = Spellings.of(cells)
             return pd.Series(spellings.by_row(_is_value(spellings, value)))
         if self.typed is None:
             return cells
-        if known := [category for category in categories if isinstance(category, str)]:
-            return _as_text(Spellings.of(cells), known)
-        if own in self.typed.numbers:
-            return _as_numbers(cells, self.typed.values[own].to_numpy())
+        if model_values := [category for category in categories if isinstance(category, str)]:
+            return _as_text(Spellings.of(cells), model_values)
+        if source in self.typed.numbers:
+            return _as_numbers(cells, self.typed.values[source].to_numpy())
         return _as_pandas_reads(Spellings.of(cells), keep_zeros=len(categories) == 0)
 
 
@@ -142,11 +142,11 @@ def _as_pandas_reads(spellings: Spellings, keep_zeros: bool) -> pd.Series:
     return _as_text(spellings, [])
 
 
-def _as_text(spellings: Spellings, known: list[str]) -> pd.Series:
+def _as_text(spellings: Spellings, model_values: list[str]) -> pd.Series:
     """A cell that is no known category, but is spelt like exactly one, becomes that one."""
-    exact = {category.strip(): category for category in known}
-    plain = tidy(known).str.lower().drop_duplicates(keep=False)
-    similar = {text: known[place] for place, text in plain.items()}
+    exact = {category.strip(): category for category in model_values}
+    plain = tidy(model_values).str.lower().drop_duplicates(keep=False)
+    similar = {text: model_values[place] for place, text in plain.items()}
     values = [
         exact.get(cell, np.nan if text in PANDAS_MISSING else similar.get(text.lower(), cell))
         for cell, text in zip(spellings.written.tolist(), spellings.tidy.tolist(), strict=True)

@@ -53,10 +53,10 @@ def class_positions(names: Sequence[Any], classes: Sequence[str]) -> np.ndarray:
     A name that is not there exactly may match in another letter case, or as a number, as pandas
     reads `01` as 1. It matches nothing if that would fit two classes.
     """
-    asked, known = tidy(map(str, names)), tidy(classes)
+    asked, of_data = tidy(map(str, names)), tidy(classes)
     found = np.full(len(asked), -1)
     for key_of in (pd.Series.copy, _class_names, _in_lower_case, _as_number):
-        keys = key_of(known).dropna().drop_duplicates(keep=False)
+        keys = key_of(of_data).dropna().drop_duplicates(keep=False)
         places = key_of(asked).map(dict(zip(keys, keys.index, strict=True)))
         found = np.where(found < 0, places.fillna(-1).to_numpy(int), found)
     return found

@@ -50,8 +50,12 @@ class BlockScorer(nn.Module):
     def _means(self, tokens: Tensor) -> Tensor:
         tokens = tokens[:, : max(2, int((tokens != PADDING).sum(1).max()))]
         log_p = self._logits(tokens)[:, :-1].log_softmax(2)
-        own = log_p.gather(2, tokens[:, 1:, None].clamp(min=0))[..., 0]
-        measures = own, -torch.linalg.vecdot(log_p.exp(), log_p), own == log_p.amax(2)
+        of_next_token = log_p.gather(2, tokens[:, 1:, None].clamp(min=0))[..., 0]
+        measures = (
+            of_next_token,
+            -torch.linalg.vecdot(log_p.exp(), log_p),
+            of_next_token == log_p.amax(2),
+        )
         return torch.stack([token_mean(values.double(), tokens) for values in measures], 1)
 
 

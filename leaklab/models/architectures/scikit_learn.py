@@ -37,14 +37,14 @@ class SklearnModel(EncodedModel):
         """A class that the training rows lacked has probability zero."""
         features = _flat(preprocess(inputs, self.fitted))
         if isinstance(self.estimator, LogisticRegression):
-            known = self.estimator.decision_function(features.astype(np.float64))
-            if known.ndim == 1:
-                known = np.column_stack([np.zeros_like(known), known])
+            of_seen_classes = self.estimator.decision_function(features.astype(np.float64))
+            if of_seen_classes.ndim == 1:
+                of_seen_classes = np.column_stack([np.zeros_like(of_seen_classes), of_seen_classes])
         else:
             with np.errstate(divide="ignore"):
-                known = np.log(self.estimator.predict_proba(features))
-        logits = np.full((len(known), self.classes), -np.inf)
-        logits[:, self.estimator.classes_] = known
+                of_seen_classes = np.log(self.estimator.predict_proba(features))
+        logits = np.full((len(of_seen_classes), self.classes), -np.inf)
+        logits[:, self.estimator.classes_] = of_seen_classes
         return logits
 
     def to_bytes(self) -> bytes:

@@ -31,8 +31,8 @@ def infer_mapping(
     width = max(2, answer.values.reshape(len(answer.values), -1).shape[1])
     names = answer.names if order is None else order
     if order is None and (names is None or _numbers_the_classes(names, classes)):
-        own = pd.to_numeric(pd.Series(classes), errors="coerce")
-        numbered = len(classes) != width and own.isin(range(width)).all()
+        as_numbers = pd.to_numeric(pd.Series(classes), errors="coerce")
+        numbered = len(classes) != width and as_numbers.isin(range(width)).all()
         names = list(range(width)) if numbered else _sorted(classes)
     assert names is not None
     columns = class_positions(names, classes)
@@ -186,6 +186,7 @@ def _sorted(classes: tuple[str, ...]) -> list[str]:
 
 
 def _listing(names: Sequence[Any] | None) -> str:
-    return (
-        "" if names is None else f" ({', '.join(map(str, names[:10]))}{', …' * (len(names) > 10)})"
-    )
+    if names is None:
+        return ""
+    more = ", …" if len(names) > 10 else ""
+    return f" ({', '.join(map(str, names[:10]))}{more})"

@@ -25,20 +25,20 @@ class Predictions(ExternalSource):
         assert data.is_member is not None
         if data.id_column is None:
             raise SettingError("target=predictions joins its rows by id. Set dataset.id.")
-        sheet = read_table(self.path.expanduser(), data.id_column)
+        file = read_table(self.path.expanduser(), data.id_column)
         wanted = pd.Index(data.records.ids[: len(data.is_member)]).astype(str)
-        ids = self._id_column(sheet, data.id_column, wanted)
-        others = sheet.table.drop(columns=[ids.name, sheet.row_names], errors="ignore")
-        values, names = self._columns(_as_numbers(others, sheet), data.records.classes)
+        ids = self._id_column(file, data.id_column, wanted)
+        others = file.table.drop(columns=[ids.name, file.row_names], errors="ignore")
+        values, names = self._columns(_as_numbers(others, file), data.records.classes)
         values = values[self._rows(pd.Index(read_ids(ids)), wanted)]
         return PredictionsModel(data.records, pd.DataFrame(values, wanted), names)
 
-    def _id_column(self, sheet: Table, name: str, wanted: pd.Index) -> pd.Series:
+    def _id_column(self, file: Table, name: str, wanted: pd.Index) -> pd.Series:
         """The column named like the table's, or else the index or the first column."""
-        if sheet.find(name) is not None:
-            return sheet.column(name, "dataset.id")
-        table = sheet.table
-        has_index = not sheet.separator and not table.index.equals(pd.RangeIndex(len(table)))
+        if file.find(name) is not None:
+            return file.column(name, "dataset.id")
+        table = file.table
+        has_index = not file.separator and not table.index.equals(pd.RangeIndex(len(table)))
         ids = table.index.to_series(name="(index)") if has_index else table.iloc[:, 0]
         row_numbers = pd.RangeIndex(len(ids)).astype(str)
         if row_numbers.equals(pd.Index(ids.astype(str))) and not row_numbers.equals(wanted):
@@ -75,13 +75,13 @@ class Predictions(ExternalSource):
             return table[names].to_numpy(np.float64), [other, *names]
         return table[names].to_numpy(np.float64), names
 
-    def _rows(self, known: pd.Index, wanted: pd.Index) -> np.ndarray:
-        rows = known.get_indexer(wanted)
+    def _rows(self, in_file: pd.Index, wanted: pd.Index) -> np.ndarray:
+        rows = in_file.get_indexer(wanted)
         if (rows < 0).any():
             # Spreadsheets and pandas drop leading zeros, and may add a decimal.
             bare = [
                 ids.str.replace(r"^0*(\d+)([.,]0+)?$", r"\1", regex=True).str.lower()
-                for ids in (known, wanted)
+                for ids in (in_file, wanted)
             ]
             if bare[0].is_unique and bare[1].is_unique:
                 rows = bare[0].get_indexer(bare[1])
@@ -110,7 +110,7 @@ class PredictionsModel(ExternalModel):
         return digest(self.answers.to_numpy(), self.names)
 
 
-def _as_numbers(table: pd.DataFrame, sheet: Table) -> pd.DataFrame:
+def _as_numbers(table: pd.DataFrame, file: Table) -> pd.DataFrame:
     """The typed columns. No prediction has a thousands mark, and a percent sign divides by 100."""
     table = table.rename(columns=str)
     texts = {name: Spellings.of(table[name]).tidy for name in table.select_dtypes(exclude="number")}

@@ -28,7 +28,7 @@ class SavedAnswers:
     budget: int | None
     notes: list[str] = field(default_factory=list)
     spent: int = 0
-    known: dict[str, Any] | None = None
+    by_digest: dict[str, Any] | None = None
 
     def answers(self, rows: Sequence[Any], first_only: bool = False) -> list[Any]:
         """
@@ -39,20 +39,20 @@ class SavedAnswers:
         keys = [digest(row) for row in rows]
         by_key = dict(zip(keys, rows, strict=True))
         with self.open_folder() as folder:
-            if self.known is None:
-                self.known = self._still_true(by_key, folder)
-            self._afford(sum(key not in self.known for key in by_key))
+            if self.by_digest is None:
+                self.by_digest = self._still_true(by_key, folder)
+            self._afford(sum(key not in self.by_digest for key in by_key))
             keys = keys[: self.batch_size] if first_only else keys
-            missing = [key for key in dict.fromkeys(keys) if key not in self.known]
+            missing = [key for key in dict.fromkeys(keys) if key not in self.by_digest]
             starts = range(0, len(missing), self.batch_size)
             for start in tqdm(starts, "Querying", delay=2, unit="batch"):
                 batch = missing[start : start + self.batch_size]
                 fresh = dict(zip(batch, self._ask([by_key[key] for key in batch]), strict=True))
-                self.known |= fresh
+                self.by_digest |= fresh
                 if folder:
                     path = folder / f"answers-{digest(fresh)}.json"
                     write_atomically(path, json.dumps(fresh), private=True)
-        return [self.known[key] for key in keys]
+        return [self.by_digest[key] for key in keys]
 
     def _afford(self, count: int) -> None:
         if self.budget is not None and self.spent + count > self.budget:

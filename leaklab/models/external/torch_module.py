@@ -72,7 +72,8 @@ class AsLogits(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         values = self.module(inputs).reshape(inputs.shape[0], -1) / self.scale
         if values.shape[1] == 1:
-            values = torch.cat([1 - values if self.probabilities else 0 * values, values], 1)
+            other_class = 1 - values if self.probabilities else torch.zeros_like(values)
+            values = torch.cat([other_class, values], 1)
         logits = values.clamp(min=1e-30).log() if self.probabilities else values
         return nn.functional.pad(logits, (0, 1), value=_ABSENT)[:, self.order]
 

@@ -169,7 +169,7 @@ def _progress_bar(models: int, first: bool) -> tqdm:
     """Some attacks train in many short rounds, so later bars show only if they take a while."""
     return tqdm(
         total=1000,
-        desc=f"Training {models} model{'s' * (models != 1)}",
+        desc="Training 1 model" if models == 1 else f"Training {models} models",
         bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left",
         mininterval=0.2 if sys.stderr.isatty() else 30,
         delay=0 if first else 2,

@@ -39,7 +39,7 @@ class PendingModel:
 
     def is_done(self, cache: Cache) -> bool:
         """Whether the cache holds all that is wanted of it."""
-        files = [*self.queries, *["model"] * self.keep]
+        files = [*self.queries, "model"] if self.keep else list(self.queries)
         return cache.training(self.key) is not None and all(cache.has(self.key, f) for f in files)
 
 

@@ -57,7 +57,8 @@ class PrivateTraining(StackTraining):
 
     def step_on_batch(self, inputs: Any, labels: Tensor) -> Tensor:
         losses = torch.zeros(1, 0, device=self.device)
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Full backward hook is firing")
             if labels.shape[1] == 0:
                 # An empty batch is still a step, of noise alone.
                 for parameter in self.private.params:

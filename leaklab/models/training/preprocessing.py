@@ -39,9 +39,9 @@ Preprocessing = Scaler | Vocabulary | None
 def fit_preprocessing(records: Records, rows: np.ndarray) -> Preprocessing:
     """The preprocessing that these training rows call for, or None."""
     if records.is_sparse:
-        own = records.inputs[rows]
-        used = np.unique(own.indices)
-        return Vocabulary(used, own.mean(axis=0)[used].astype(np.float32))
+        training = records.inputs[rows]
+        used = np.unique(training.indices)
+        return Vocabulary(used, training.mean(axis=0)[used].astype(np.float32))
     if records.continuous is None or not records.continuous.any():
         return None
     values = records.inputs[rows][:, records.continuous]

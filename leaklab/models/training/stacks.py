@@ -55,7 +55,7 @@ class DenseStack(Stack):
             and all(type(layer) in (nn.Linear, nn.Dropout, *_ELEMENTWISE) for layer in layers)
             # Leaves out layers that are frozen, tied or without a bias.
             and sum(p.requires_grad for p in module.parameters()) == 2 * len(linear)
-            and not any(m._forward_hooks or m._forward_pre_hooks for m in module.modules())
+            and not any(map(_may_have_hooks, module.modules()))
         )
 
     def __init__(self, modules: Sequence[nn.Module]) -> None:
@@ -103,6 +103,11 @@ class DenseStack(Stack):
         return self.members
 
 
+def _may_have_hooks(module: nn.Module) -> bool:
+    """torch has no public way to ask. If its private one goes, a slower stack runs the module."""
+    return any(getattr(module, name, True) for name in ("_forward_hooks", "_forward_pre_hooks"))
+
+
 def _padded(values: Tensor) -> Tensor:
     """Zeros fill every axis but the first to a multiple of four."""
     padding = [side for size in values.shape[:0:-1] for side in (0, -size % 4)]
@@ -116,7 +121,8 @@ class MappedStack(Stack):
     def accepts(module: nn.Module, batch: Tensor) -> bool:
         """Whether one step works. Branching on values fails, as does randomness but dropout."""
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "There is a performance drop")
                 trial = MappedStack([module, module])
                 trial.generators = [torch.Generator(), torch.Generator()]
                 trial(torch.stack([batch, batch])).sum().backward()

@@ -77,15 +77,10 @@ class StackTraining(pl.LightningModule):
 
     def step_on_batch(self, inputs: Any, labels: Tensor) -> Tensor:
         """One optimiser step. Returns each model's summed loss."""
-        micro_batches = [(inputs, labels)]
-        if self.micro_batches > 1:
-            micro_batches = [
-                *zip(
-                    inputs.chunk(self.micro_batches, 1),
-                    labels.chunk(self.micro_batches, 1),
-                    strict=True,
-                )
-            ]
+        count = self.micro_batches
+        micro_batches: Iterable[tuple[Any, Tensor]] = [(inputs, labels)]
+        if count > 1:
+            micro_batches = zip(inputs.chunk(count, 1), labels.chunk(count, 1), strict=True)
         total: Any = 0
         for micro_batch in micro_batches:
             losses = self.losses_of(*micro_batch).sum(1)

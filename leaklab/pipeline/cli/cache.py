@@ -1,6 +1,7 @@
 """The `leaklab-cache` command: show the cache's size, and prune it."""
 
 import argparse
+import logging
 import math
 import time
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 from leaklab.conf.schema import Options
 from leaklab.models.store.cache import Cache
 from leaklab.pipeline.cli.command import command
+
+log = logging.getLogger(__name__)
 
 
 def _amount(text: str) -> float:
@@ -43,7 +46,7 @@ def main() -> None:
         if (large or old) and cache.drop(entry.key):
             size, dropped = size - entry.size, dropped + 1
     if arguments.max_gb is not None or arguments.max_days is not None:
-        print(f"Dropped {dropped:,} models.")
-    print(f"{cache.root}: {len(entries) - dropped:,} models, {size / 1e9:.3f} GB")
+        log.info(f"Dropped {dropped:,} models.")
+    log.info(f"{cache.root}: {len(entries) - dropped:,} models, {size / 1e9:.3f} GB")
     if kept := len(everything) - len(entries):
-        print(f"It also holds {kept:,} sets of paid answers, which only --answers drops.")
+        log.info(f"It also holds {kept:,} sets of paid answers, which only --answers drops.")

@@ -1,5 +1,6 @@
 """What all commands share: the log on the console, and errors as one message."""
 
+import logging
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -21,7 +22,7 @@ def command(function: Callable[[], None]) -> Callable[[], None]:
         except LeaklabError as error:
             sys.exit(f"Error: {error}")
         except KeyboardInterrupt:
-            print("Interrupted. Finished models are cached.", file=sys.stderr)
+            logging.getLogger(__name__).warning("Interrupted. Finished models are cached.")
             sys.exit(_INTERRUPTED)
 
     return run

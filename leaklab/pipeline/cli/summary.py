@@ -78,6 +78,6 @@ def _read(name: str, description: str) -> tuple[Path, list[StoredJob], Tracking]
         )
     # Records leave the machine only if every job, or this command, allows it.
     earlier = all_metadata[0]["tracking"] | {
-        "records": all(c["tracking"]["records"] for c in all_metadata)
+        "records": all(metadata["tracking"]["records"] for metadata in all_metadata)
     }
     return arguments.folder, jobs, given_tracking(arguments.settings, earlier)

@@ -1,6 +1,7 @@
 """The `leaklab-ui` command: MLflow's UI on loopback, opened on the list of runs."""
 
 import argparse
+import logging
 import os
 import signal
 import socket
@@ -21,6 +22,8 @@ from leaklab.pipeline.tracking.store import (
 )
 
 _HOST = "127.0.0.1"
+
+log = logging.getLogger(__name__)
 
 
 @command
@@ -45,7 +48,7 @@ def main() -> None:
 
     def show(server: str) -> None:
         page = f"{server}/#/experiments/{experiment}/runs?workflowType=machine_learning"
-        print(f"Runs: {page}", flush=True)
+        log.info(f"Runs: {page}")
         if not arguments.no_browser:
             webbrowser.open(page)
 
@@ -65,11 +68,14 @@ def main() -> None:
                 sys.exit("Error: MLflow's server did not start. Its own message is above.")
             time.sleep(0.2)
         show(f"http://{_HOST}:{port}")
-        print("Press Ctrl-C to stop.", flush=True)
+        log.info("Press Ctrl-C to stop.")
         sys.exit(server.wait())
     except KeyboardInterrupt:
         # MLflow's command starts the real server as a child, so stop the whole group.
-        os.killpg(server.pid, signal.SIGTERM) if os.name == "posix" else server.terminate()
+        if os.name == "posix":
+            os.killpg(server.pid, signal.SIGTERM)
+        else:
+            server.terminate()
         server.wait()
 
 

@@ -27,10 +27,10 @@ _TEXT_KEY = re.compile(
 
 def normalise_argv(arguments: Sequence[str]) -> list[str]:
     """The arguments in Hydra's grammar: paths quoted, secrets hidden and sweeps declared."""
-    if any(re.match(r"\+*target\.(token|password|api_key|headers)\b", own) for own in arguments):
+    if any(re.match(r"\+*target\.(token|password|api_key|headers)\b", word) for word in arguments):
         raise SettingError("A secret must not be a setting. Put the token in $LEAKLAB_TOKEN.")
     words, sweeps = [], False
-    for argument in _quote_paths([with_hidden_addresses(own) for own in arguments]):
+    for argument in _quote_paths([with_hidden_addresses(word) for word in arguments]):
         with suppress(HydraException):
             if re.match(r"[+~]*[\w./@]+=.*[,(]", argument):
                 (override,) = OverridesParser.create().parse_overrides([argument])
@@ -71,8 +71,8 @@ def config_dirs(arguments: Sequence[str]) -> list[Path]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("--config-dir", "-cd")
     with suppress(argparse.ArgumentError):
-        own = [a for a in arguments if a != "-c"]
-        if folder := parser.parse_known_args(own)[0].config_dir:
+        without_cfg = [word for word in arguments if word != "-c"]
+        if folder := parser.parse_known_args(without_cfg)[0].config_dir:
             return [Path(folder)]
     return []
 
@@ -156,7 +156,7 @@ def explain(error: Exception, arguments: Sequence[str]) -> str:
     if unknown := re.search(r"Could not override '([^']+)'", text):
         return no_such_setting(unknown[1], arguments)
     if ambiguous := re.match(r"Ambiguous value for argument '(.*)'", text):
-        given = next((own for own in arguments if own == ambiguous[1]), ambiguous[1])
+        given = next((word for word in arguments if word == ambiguous[1]), ambiguous[1])
         return (
             f"{given} lists several values. {_quoting_of(given)} Add -m to sweep over them, or "
             "write a list as 'key=[a,b]'."
@@ -170,13 +170,13 @@ def no_such_setting(key: str, arguments: Sequence[str]) -> str:
     return f"There is no setting '{key}' in this configuration. {_cure(key, keys)}"
 
 
-def _cure(key: str, known: list[str]) -> str:
+def _cure(key: str, keys: list[str]) -> str:
     group, *rest = key.split(".")
-    if group in ("adversary", "defense") and rest[1:] and f"{group}.{rest[0]}" not in known:
+    if group in ("adversary", "defense") and rest[1:] and f"{group}.{rest[0]}" not in keys:
         return f"Its owner is not chosen: add {group}={rest[0]}."
-    known = [name for name in known if not name.endswith("_target_")]
-    siblings = [name for name in known if name.rpartition(".")[0] == key.rpartition(".")[0]]
-    return suggest(key, siblings or known)
+    keys = [name for name in keys if not name.endswith("_target_")]
+    siblings = [name for name in keys if name.rpartition(".")[0] == key.rpartition(".")[0]]
+    return suggest(key, siblings or keys)
 
 
 def _known_keys(arguments: Sequence[str]) -> list[str]:

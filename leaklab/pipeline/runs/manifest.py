@@ -28,11 +28,11 @@ class Manifest:
 
     def vouches_for(self, name: str) -> bool:
         """Whether the file is there, exactly as leaklab wrote it."""
-        path, known = self.folder / name, self.checksums().get(name)
-        if not known or path.is_symlink() or not path.is_file():
+        path, listed = self.folder / name, self.checksums().get(name)
+        if not listed or path.is_symlink() or not path.is_file():
             return False
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() in known
+            return hashlib.file_digest(file, "sha256").hexdigest() in listed
 
     def announce(self, contents: Mapping[str, bytes]) -> None:
         """List files that are about to be written."""

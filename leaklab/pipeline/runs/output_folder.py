@@ -159,8 +159,8 @@ class OutputFolder:
         for name in names:
             path = self.path / name
             if name == STAGES and path.is_dir() and not path.is_symlink():
-                inside = (own for own in path.rglob("[!.]*") if not own.is_dir())
-                yield from sorted(own.relative_to(self.path).as_posix() for own in inside)
+                inside = (file for file in path.rglob("[!.]*") if not file.is_dir())
+                yield from sorted(file.relative_to(self.path).as_posix() for file in inside)
             elif os.path.lexists(path):
                 yield name
 

@@ -87,7 +87,7 @@ def tpr_at_fpr(
     descending = np.concatenate([[np.inf], non_members[::-1], [-np.inf]])
     hits = len(members) - np.searchsorted(members, descending[k], side="right")
     misses = np.searchsorted(members, descending[k + 1], side="left")
-    low, missed = (_mixed_lower(own, len(members), weights, tail) for own in (hits, misses))
+    low, missed = (_mixed_lower(counts, len(members), weights, tail) for counts in (hits, misses))
     return low, 1 - missed
 
 

@@ -73,9 +73,8 @@ def _bars(groups: list[tuple[Any, pd.DataFrame]], along: str, title: str) -> Mar
     step = 0.85 / len(groups)
     for index, (name, rows) in enumerate(groups):
         places = names.get_indexer(labels(rows, [along])) + (index + 0.5) * step - 0.425
-        axes.barh(
-            places, rows["mean"], step, xerr=_errors(rows), label=name, hatch="/" * (index // 8)
-        )
+        hatch = "/" if index >= 8 else ""  # The colours repeat after eight.
+        axes.barh(places, rows["mean"], step, xerr=_errors(rows), label=name, hatch=hatch)
         _mark_published(axes, rows["published"], places)
     axes.set_yticks(range(len(names)), names)
     axes.invert_yaxis()

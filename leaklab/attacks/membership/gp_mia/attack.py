@@ -55,15 +55,15 @@ class _Measured:
 
     extractor: FeatureExtractor
     answer: Any
-    own: dict[str, pd.DataFrame] = field(default_factory=dict)
+    computed: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def features(
         self, records: Records, families: list[Family], training_set: _GpTrainingSet
     ) -> np.ndarray:
-        if records.digest not in self.own:
-            found = self.extractor.own_features(records, self.answer(records), families)
-            self.own[records.digest] = found
-        table = self.own[records.digest]
+        if records.digest not in self.computed:
+            found = self.extractor.record_features(records, self.answer(records), families)
+            self.computed[records.digest] = found
+        table = self.computed[records.digest]
         if "ntk" in families and training_set.reference is not None:
             table = table.join(self.extractor.ntk_features(records, training_set.reference))
         return rescaled(table)
@@ -71,7 +71,7 @@ class _Measured:
 
 class GpMia(MembershipAttack):
     """
-    GP-MIA: a Gaussian-process classifier on features of the target at each record.
+    GP-MIA (Huang, Zhang and Mumtaz, 2025): a Gaussian process on features of the target.
 
         score = Φ(μ / √(1 + σ²))
 
@@ -126,13 +126,13 @@ class GpMia(MembershipAttack):
         asked = view.pool.records if self.judge_auxiliary else view.candidates
 
         def pair(taught: _Measured, tested: _Measured) -> tuple[np.ndarray, np.ndarray]:
-            seen = tested.features(asked, families, training_set)
-            known = (
-                seen
+            scored = tested.features(asked, families, training_set)
+            learned_from = (
+                scored
                 if self.mode == "audit"
                 else taught.features(training_set.records, families, training_set)
             )
-            return known[training_set.rows], seen
+            return learned_from[training_set.rows], scored
 
         tables = {
             "gp": pair(shadow, target),
@@ -180,19 +180,19 @@ class GpMia(MembershipAttack):
         is_member: np.ndarray,
         share: float,
         seed: int,
-        known: np.ndarray,
-        seen: np.ndarray,
+        learned_from: np.ndarray,
+        scored: np.ndarray,
         _: Any,
     ) -> tuple[np.ndarray, np.ndarray]:
         from leaklab.attacks.membership.gp_mia.classifier import GpClassifier
 
-        size, width = self.group_size, known.shape[1]
-        sides = [known[side] for side in (~is_member, is_member)]
+        size, width = self.group_size, learned_from.shape[1]
+        sides = [learned_from[side] for side in (~is_member, is_member)]
         means = [s[: len(s) // size * size].reshape(-1, size, width).mean(axis=1) for s in sides]
         labels = np.repeat([False, True], [len(side) for side in means])
         rng = stream(seed, "attacker", "gp")
         process = GpClassifier.fit(np.vstack(means), labels, self.inducing_points, self.steps, rng)
-        probability, variance = process.predict(seen)
+        probability, variance = process.predict(scored)
         # From the share of members that it learned on, to the share among the candidates.
         odds = share / (1 - share) * (1 - labels.mean()) / labels.mean()
         return odds * probability / (odds * probability + 1 - probability), variance

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from gpytorch import kernels, variational
 from gpytorch.distributions import MultivariateNormal
+from gpytorch.utils.warnings import NumericalWarning
 from scipy import special
 from torch import Tensor
 
@@ -65,13 +66,14 @@ class GpClassifier:
         """Maximise the evidence lower bound by so many `steps` of Adam."""
         centre, spread = features.mean(axis=0), features.std(axis=0)
         scale = np.where(spread > 1e-9 * np.abs(centre), spread, np.inf)
-        inputs, labels = _standard(features, centre, scale), torch.from_numpy(is_member * 1.0)
+        inputs = _standard(features, centre, scale)
+        labels = torch.from_numpy(is_member.astype(float))
         start = inputs[rng.permutation(len(inputs))[:inducing]]
         # Equal inducing points would make their covariance singular.
         process = _Process(start + torch.from_numpy(rng.normal(0, 0.05, start.shape))).double()
         likelihood = gpytorch.likelihoods.BernoulliLikelihood().double()
         optimizer = torch.optim.Adam(process.parameters(), 0.05, fused=True)
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore", category=NumericalWarning):
             for _ in range(steps):
                 rows = torch.from_numpy(rng.choice(len(inputs), min(_BATCH, len(inputs)), False))
                 fit = likelihood.expected_log_prob(labels[rows], process.latent(inputs[rows]))
@@ -85,7 +87,7 @@ class GpClassifier:
     def predict(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The probability of membership, and the latent variance."""
         inputs = _standard(features, self.centre, self.scale)
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore", category=NumericalWarning):
             parts = [self.process.latent(chunk) for chunk in inputs.split(_BATCH)]
         mean = torch.cat([part.mean for part in parts]).numpy()
         variance = torch.cat([part.variance for part in parts]).numpy()

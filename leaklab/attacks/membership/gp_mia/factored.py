@@ -53,7 +53,9 @@ class Factored(Gradients):
         if isinstance(module, BlockScorer):
             lm = module.model
             return Factored(
-                *(model, like, memory),
+                model,
+                like,
+                memory,
                 embed=lambda tokens: lm.get_input_embeddings()(tokens.clamp(min=0)),
                 body=lambda x: lm.base_model(inputs_embeds=x, use_cache=False).last_hidden_state,
                 tail=[lm.get_output_embeddings()],
@@ -65,7 +67,9 @@ class Factored(Gradients):
         body, tail = parts
         whole = len([*module.parameters()]) == len([*tail.parameters()])
         return Factored(
-            *(model, like, memory),
+            model,
+            like,
+            memory,
             embed=Tensor.double if whole else Tensor.float,
             body=lambda x: body(x).double()[:, None],
             tail=list(copy.deepcopy(tail).double()),
@@ -189,7 +193,9 @@ def _body_and_tail(
     calls: list[tuple[nn.Module, Tensor, Tensor]] = []
     for layer in module.modules():
         if type(layer) is nn.Linear:
-            layer.register_forward_hook(lambda own, given, out: calls.append((own, given[0], out)))
+            layer.register_forward_hook(
+                lambda called, given, out: calls.append((called, given[0], out))
+            )
     output = module(example)
     if not calls or calls[-1][2] is not output or output.ndim != 2:
         return None

@@ -24,6 +24,8 @@ Scope = Literal["auto", "all", "last"]
 _NORMS = ("parameter_sensitivity", "input_sensitivity", "loss_gradient")
 _LOGGED = ("loss", "error", "entropy", "perturbation", *_NORMS, *ntk.NAMES[:3])
 _SMALL_JACOBIAN = 200_000
+_DIVERGED = 1e30
+"""Stands for the distance of a fine-tuning that ran off to infinity."""
 
 
 def input_statistics(records: Records) -> pd.DataFrame:
@@ -43,7 +45,11 @@ def input_statistics(records: Records) -> pd.DataFrame:
 
 def rescaled(features: pd.DataFrame) -> np.ndarray:
     """The features as the GP sees them, with the logarithm of those that span powers of ten."""
-    logged = {name: np.log(features[name].clip(0) + 1e-12) for name in _LOGGED if name in features}
+    logged = {
+        name: np.log(features[name].fillna(_DIVERGED).clip(0, _DIVERGED) + 1e-12)
+        for name in _LOGGED
+        if name in features
+    }
     return features.assign(**logged).to_numpy(np.float64)
 
 
@@ -67,14 +73,16 @@ class FeatureExtractor:
         small = mapped.size * self.like.answer_width <= _SMALL_JACOBIAN
         return mapped if self.scope == "all" or small or not factored else factored
 
-    def own_features(
+    def record_features(
         self, records: Records, answers: Signals, families: Collection[Family]
     ) -> pd.DataFrame:
         """The features that need no reference set."""
         columns: dict[str, np.ndarray] = {}
         if "common" in families:
             columns |= {
-                name: 1.0 * values for name, values in answers.utility.items() if name != "loss"
+                name: values.astype(float)
+                for name, values in answers.utility.items()
+                if name != "loss"
             }
             if answers.entropy is not None:
                 columns["entropy"] = answers.entropy
@@ -90,8 +98,8 @@ class FeatureExtractor:
     def ntk_features(self, records: Records, reference: Records) -> pd.DataFrame:
         """The features of the tangent kernel between each record and the reference set."""
         each, tangents = self.gradients.each_chunk, self.gradients.chunk_tangents
-        known = ntk.Reference(each(tangents, reference))
-        chunks = each(lambda *chunk: known.features(tangents(*chunk)), records)
+        reference_set = ntk.Reference(each(tangents, reference))
+        chunks = each(lambda *chunk: reference_set.features(tangents(*chunk)), records)
         return pd.DataFrame(torch.cat(chunks).cpu().numpy(), columns=ntk.NAMES)
 
     def _input_statistics(self, records: Records) -> pd.DataFrame:

@@ -22,8 +22,8 @@ class Mapped(Gradients):
     @cached_property
     def module(self) -> torch.nn.Module:
         """A copy of the network in float64."""
-        own: Any = copy.deepcopy(self.model.module)
-        return own.to(self.model.device, torch.float64, memory_format=torch.contiguous_format)
+        duplicate: Any = copy.deepcopy(self.model.module)
+        return duplicate.to(self.model.device, torch.float64, memory_format=torch.contiguous_format)
 
     @cached_property
     def weights(self) -> Weights:
@@ -37,7 +37,7 @@ class Mapped(Gradients):
 
     @property
     def scope(self) -> str:
-        return "all layers" + ", projected for the NTK" * (self.size > _SKETCH)
+        return "all layers, projected for the NTK" if self.size > _SKETCH else "all layers"
 
     @property
     def values_per_record(self) -> int:

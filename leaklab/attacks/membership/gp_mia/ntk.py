@@ -41,9 +41,11 @@ class Reference:
         k·h) / λ, then ‖h‖ and max |h|, then the largest and the mean cosine with the set.
         """
         across = kernel(factors, self.factors)
-        own = torch.stack([a.square().sum(1) * b.square().sum(1) for a, b in factors]).sum(0)
+        squared_norms = torch.stack(
+            [a.square().sum(1) * b.square().sum(1) for a, b in factors]
+        ).sum(0)
         h = torch.cholesky_solve(across.T, self.cholesky).T
-        leverage = ((own - (across * h).sum(1)) / self.ridge).clamp(min=0)
-        similarity = across / (own[:, None] * self.lengths + _TINY).sqrt()
+        leverage = ((squared_norms - (across * h).sum(1)) / self.ridge).clamp(min=0)
+        similarity = across / (squared_norms[:, None] * self.lengths + _TINY).sqrt()
         columns = leverage, h.norm(dim=1), h.abs().amax(1), similarity.amax(1), similarity.mean(1)
         return torch.stack(columns, 1)

@@ -31,7 +31,7 @@ class Meta(MembershipAttack):
 
         score = mean over the networks g, and the blocks b, of g(features(target, shadows ∖ b))
 
-    g gives the log-odds of membership, and `InOutStatistics.describe` lists the features. Each
+    g gives the log-odds of membership, and `InOutStatistics.features` lists the features. Each
     shadow in turn plays the target, with its own block left out of the statistics. That gives
     labelled examples at no cost in training. The target is scored against the same reduced sets of
     shadows, so that its features are as noisy as those that were learned on.
@@ -82,7 +82,7 @@ class Meta(MembershipAttack):
         features = examples.features[rows]
         centre, spread = features.mean(axis=0), features.std(axis=0) + 1e-3
         everything = np.arange(len(rows))
-        standard, labels = (features - centre) / spread, examples.is_in[rows] * 1
+        standard, labels = (features - centre) / spread, examples.is_in[rows].astype(int)
         recipe = Mlp(
             hidden=(32, 16),
             activation="relu",
@@ -111,9 +111,9 @@ class _Examples:
 
     def __init__(self, view: AttackerView, most: int) -> None:
         self.shadows, count = view.calibration(), view.pool.candidate_count
-        known = self.shadows.signals.records(self.shadows.candidates)
+        of_shadows = self.shadows.signals.records(self.shadows.candidates)
         together = replace(
-            known, outputs=np.concatenate([known.outputs, view.signals.outputs[None]])
+            of_shadows, outputs=np.concatenate([of_shadows.outputs, view.signals.outputs[None]])
         )
         self.outputs = ShadowOutputs.of(together, view.candidates.class_numbers)
         self.near = Neighbours.of(view.candidates)
@@ -123,9 +123,9 @@ class _Examples:
         self._kept: list[list[np.ndarray]] = []
         for players, statistics in self._statistics():
             described = [statistics.describe(player) for player in players]
-            for player, own in zip(players, described, strict=True):
+            for player, of_player in zip(players, described, strict=True):
                 rows = rng.permutation(count)[:each]
-                features.append(own[rows])
+                features.append(of_player[rows])
                 is_in.append(self.shadows.is_in[player, rows])
             self.of_target.append(statistics.describe(target))
             if count * self.shadows.played <= _KEPT_ROWS:

@@ -94,41 +94,84 @@ class InOutStatistics:
     def __init__(
         self, outputs: ShadowOutputs, is_in: np.ndarray, used: np.ndarray, near: Neighbours
     ) -> None:
-        """`is_in` and `used` cover the panel's models."""
+        """`is_in` and `used` have one row for each model of `outputs`."""
         self.outputs, self.near = outputs, near
-        sides = [side & used[:, None] for side in (is_in, ~is_in)]
-        weights = [side / side.sum(axis=0) for side in sides]
-        self.scalars = [np.einsum("mr,mrs->rs", w, outputs.scalars) for w in weights]
-        self.vectors = [
-            np.einsum("mr,mrc->rc", w.astype(np.float32), outputs.vectors) for w in weights
-        ]
-        self.middle = (self.vectors[0] + self.vectors[1]) / 2
-        means = [side[:, 0] for side in self.scalars]
-        spreads = [np.sqrt(np.maximum(side[:, 1] - side[:, 0] ** 2, 0)) for side in self.scalars]
-        own = np.column_stack([*means, means[0] - means[1], *spreads])
-        self.fixed = np.column_stack([own, near.same_label[1] @ own])
+        sides = {"in": is_in & used[:, None], "out": ~is_in & used[:, None]}
+        self.scalars, self.vectors = {}, {}
+        for name, side in sides.items():
+            weights = side / side.sum(axis=0)
+            self.scalars[name] = np.einsum("mr,mrs->rs", weights, outputs.scalars)
+            self.vectors[name] = np.einsum(
+                "mr,mrc->rc", weights.astype(np.float32), outputs.vectors
+            )
+        self._of_records = self._record_features()
 
     def describe(self, model: int) -> np.ndarray:
-        """Shaped (records, features)."""
-        scalars, vector = self.outputs.scalars[model], self.outputs.vectors[model]
-        margin, own = scalars[:, 0], (np.arange(len(vector)), self.outputs.labels)
-        gaps = [margin - side[:, 0] for side in self.scalars]
-        typical = (self.scalars[0] + self.scalars[1])[:, 2:] / 2
-        columns = [margin, *gaps, *(10 * np.log(scalars[:, 2:] / typical)).T]
-        columns += [-log_sigmoid(margin) * 10]
-        residual, direction = vector - self.middle, self.vectors[0] - self.vectors[1]
+        """One model's `features`, each as asinh(x / 2), shaped (records, features)."""
+        columns = np.column_stack(list(self.features(model).values()))
+        return np.arcsinh(columns / 2).astype(np.float32)
+
+    def features(self, model: int) -> dict[str, np.ndarray]:
+        """
+        By name, one model's features on each record.
+
+        φ is its margin, p_T its probability of the label y at temperature T, and z its centred
+        logits. The side s is `in` or `out`, and a subscript s is the mean over that side's
+        shadows. d = z_in − z_out is where membership moves the logits, and the residual is
+        r = z − (z_in + z_out) / 2. ⟨·⟩_k is the mean over the k nearest other records.
+
+            margin                   φ
+            gap s                    φ − φ_s
+            ratio at T               10·ln(p_T / ((p_T,in + p_T,out) / 2))
+            loss                     −10·ln p_1
+            distance s               ln ‖z − z_s‖²
+            label offset s           (z − z_s)[y]
+            projection               r·d / ‖d‖
+            reach                    ln ‖d‖
+            label residual near k    ⟨r⟩_k[y]
+            projection near k        ⟨r⟩_k·d / ‖d‖
+            gap s near k             ⟨φ − φ_s⟩_k, among records of the same label
+            overall gap              the mean of both gaps' sum over all the records
+
+        `_record_features` adds those that are the same for every model.
+        """
+        scalars, logits = self.outputs.scalars[model], self.outputs.vectors[model]
+        margin, at_label = scalars[:, 0], (np.arange(len(logits)), self.outputs.labels)
+        gaps = {f"gap {side}": margin - means[:, 0] for side, means in self.scalars.items()}
+        features = {"margin": margin, **gaps}
+        typical = (self.scalars["in"] + self.scalars["out"])[:, 2:] / 2
+        ratios = 10 * np.log(scalars[:, 2:] / typical)
+        for temperature, ratio in zip(_TEMPERATURES, ratios.T, strict=True):
+            features[f"ratio at {temperature}"] = ratio
+        features["loss"] = -10 * log_sigmoid(margin)
+
+        for side, mean_logits in self.vectors.items():
+            offset = logits - mean_logits
+            features[f"distance {side}"] = np.log(_dot(offset, offset) + 1e-6)
+            features[f"label offset {side}"] = offset[at_label]
+        residual = logits - (self.vectors["in"] + self.vectors["out"]) / 2
+        direction = self.vectors["in"] - self.vectors["out"]
         length = np.sqrt(_dot(direction, direction)) + 1e-6
-        for side in self.vectors:
-            apart = vector - side
-            columns += [np.log(_dot(apart, apart) + 1e-6), apart[own]]
-        columns += [_dot(residual, direction) / length, np.log(length)]
-        for average in self.near.any_label:
+        features["projection"] = _dot(residual, direction) / length
+        features["reach"] = np.log(length)
+
+        for count, average in zip(_NEIGHBOURS, self.near.any_label, strict=True):
             nearby = average @ residual
-            columns += [nearby[own], _dot(nearby, direction) / length]
-        for average in self.near.same_label:
-            columns += [average @ gap for gap in gaps]
-        columns.append(np.full(len(margin), gaps[0].mean() + gaps[1].mean()))
-        return np.arcsinh(np.column_stack([*columns, self.fixed]) / 2).astype(np.float32)
+            features[f"label residual near {count}"] = nearby[at_label]
+            features[f"projection near {count}"] = _dot(nearby, direction) / length
+        for count, average in zip(_NEIGHBOURS, self.near.same_label, strict=True):
+            features |= {f"{name} near {count}": average @ gap for name, gap in gaps.items()}
+        features["overall gap"] = np.full(len(margin), sum(gap.mean() for gap in gaps.values()))
+        return features | self._of_records
+
+    def _record_features(self) -> dict[str, np.ndarray]:
+        """The shadows' mean and deviation of φ on each side, here and among 8 near records."""
+        features = {f"mean {side}": means[:, 0] for side, means in self.scalars.items()}
+        features["effect"] = features["mean in"] - features["mean out"]
+        for side, means in self.scalars.items():
+            features[f"deviation {side}"] = np.sqrt(np.maximum(means[:, 1] - means[:, 0] ** 2, 0))
+        average = self.near.same_label[_NEIGHBOURS.index(8)]
+        return features | {f"{name} near 8": average @ value for name, value in features.items()}
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

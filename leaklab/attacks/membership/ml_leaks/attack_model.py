@@ -61,7 +61,7 @@ class LearnedAttack(MembershipAttack):
             plans.append(Plan(balanced, seed + len(plans)))
         inputs = features.astype(np.float32)
         return recipe.train(
-            Records(np.arange(len(inputs)), inputs, is_member * 1, ("out", "in")), plans
+            Records(np.arange(len(inputs)), inputs, is_member.astype(int), ("out", "in")), plans
         )
 
 
@@ -79,9 +79,11 @@ class TopProbabilitiesAttack(LearnedAttack):
     def score(self, view: AttackerView) -> Scores:
         shadows, is_member = self.examples(view)
         count = min(self.probabilities, *(s.logits.shape[-1] for s in (view.signals, *shadows)))
-        own, *known = (-np.sort(-s.probabilities)[:, :count] for s in (view.signals, *shadows))
-        (model,) = self.fit_attack_models(
-            view, np.concatenate(known), is_member, [np.arange(len(is_member))]
+        of_target, *of_shadows = (
+            -np.sort(-s.probabilities)[:, :count] for s in (view.signals, *shadows)
         )
-        scores = member_odds(model, own)
-        return Scores(scores, scores > 0, {"probabilities": count}, own)
+        (model,) = self.fit_attack_models(
+            view, np.concatenate(of_shadows), is_member, [np.arange(len(is_member))]
+        )
+        scores = member_odds(model, of_target)
+        return Scores(scores, scores > 0, {"probabilities": count}, of_target)

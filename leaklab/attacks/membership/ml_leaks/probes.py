@@ -36,17 +36,17 @@ def choose_probes(view: AttackerView, kind: ProbeKind) -> ProbeKind:
 
 def draw_probes(view: AttackerView, kind: ProbeKind, count: int) -> Records:
     """So many probes of that kind."""
-    known = view.auxiliary if len(view.auxiliary) else view.candidates
-    rng, shape = view.generator("probes"), (count, *known.shape)
+    examples = view.auxiliary if len(view.auxiliary) else view.candidates
+    rng, shape = view.generator("probes"), (count, *examples.shape)
     if kind == "auxiliary":
-        return known[:count]
+        return examples[:count]
     if kind == "marginals":
-        return known.unlabelled(_from_marginals(known, count, rng))
+        return examples.unlabelled(_from_marginals(examples, count, rng))
     if kind == "coins":
-        return known.unlabelled(rng.integers(2, size=shape).astype(np.float32))
-    axis = None if len(known.shape) > 1 else 0
-    low, high = np.nanmin(known.inputs, axis), np.nanmax(known.inputs, axis)
-    return known.unlabelled(
+        return examples.unlabelled(rng.integers(2, size=shape).astype(np.float32))
+    axis = None if len(examples.shape) > 1 else 0
+    low, high = np.nanmin(examples.inputs, axis), np.nanmax(examples.inputs, axis)
+    return examples.unlabelled(
         rng.uniform(np.nan_to_num(low), np.nan_to_num(high), shape).astype(np.float32)
     )
 

@@ -30,23 +30,23 @@ class Shokri(LearnedAttack):
 
     def score(self, view: AttackerView) -> Scores:
         shadows, is_member = self.examples(view)
-        known = np.concatenate([shadow.probabilities for shadow in shadows])
-        known_labels = np.concatenate([shadow.labels for shadow in shadows])
-        labels, own = view.candidates.labels, view.signals.probabilities
+        of_shadows = np.concatenate([shadow.probabilities for shadow in shadows])
+        shadows_labels = np.concatenate([shadow.labels for shadow in shadows])
+        labels, of_target = view.candidates.labels, view.signals.probabilities
         learns, answers = [], []
         rare = np.ones(len(labels), bool)
         for label in np.unique(labels):
-            rows = np.flatnonzero(known_labels == label)
+            rows = np.flatnonzero(shadows_labels == label)
             if np.bincount(is_member[rows], minlength=2).min() >= _MIN_PER_SIDE:
                 learns.append(rows)
                 answers.append(labels == label)
                 rare &= labels != label
         if rare.any():
-            learns.append(np.arange(len(known)))
+            learns.append(np.arange(len(of_shadows)))
             answers.append(rare)
         scores = np.empty(len(labels))
         for model, rows in zip(
-            self.fit_attack_models(view, known, is_member, learns), answers, strict=True
+            self.fit_attack_models(view, of_shadows, is_member, learns), answers, strict=True
         ):
-            scores[rows] = member_odds(model, own[rows])
+            scores[rows] = member_odds(model, of_target[rows])
         return Scores(scores, scores > 0, {"attack_models": len(learns)})

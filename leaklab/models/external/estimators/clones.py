@@ -41,15 +41,17 @@ def content_digest(thing: Any) -> str:
         return unknown_digest()
 
 
+def without_users_warnings() -> warnings.catch_warnings:
+    """Silence a user's estimator. Each shadow would repeat its warnings, which may quote cells."""
+    return warnings.catch_warnings(action="ignore")
+
+
 def ask_estimator(estimator: Any, records: Records) -> RawOutput:
     """Its finest kind of answer on the records' raw rows."""
     forms = {"predict_proba": "probabilities", "decision_function": "logits", "predict": "labels"}
     method = next(name for name in forms if hasattr(estimator, name))
     cure = "Check that the table has the columns and values that the model was trained on."
-    with (
-        wrap_user_errors("The model rejects the table", cure),
-        warnings.catch_warnings(action="ignore"),
-    ):
+    with wrap_user_errors("The model rejects the table", cure), without_users_warnings():
         parts = [
             records.raw_rows(slice(start, start + _CHUNK))
             for start in range(0, len(records), _CHUNK)
@@ -124,8 +126,10 @@ class Cloned(Recipe):
             thing = value if callable(value) and not hasattr(value, "fit") else type(value)
             thing = getattr(thing, "func", thing)
             if module := sys.modules.get(getattr(thing, "__module__", None) or ""):
-                is_own = is_users(module)
-                code.add(source_digest(thing) if is_own else library_version(module.__name__))
+                is_users_code = is_users(module)
+                code.add(
+                    source_digest(thing) if is_users_code else library_version(module.__name__)
+                )
         parts = self.template, self.names, self.mapping.columns, self.mapping.output
         return super().fingerprint(records) | {"model": content_digest(parts), "code": sorted(code)}
 
@@ -137,18 +141,20 @@ class Cloned(Recipe):
         present, dense = np.unique(plan.training_labels(records), return_inverse=True)
         if len(present) == 1:
             return _Clone(None, OutputMapping("labels", present, self.mapping.classes), config)
-        own = dict(zip(self.mapping.columns, self.names, strict=False))
+        name_of_class = dict(zip(self.mapping.columns, self.names, strict=False))
         # XGBoost insists on classes numbered without a gap.
         counted = list(self.names) == list(range(len(self.names)))
-        if all(label in own for label in present) and (not counted or len(present) == len(own)):
-            names = np.array([own[label] for label in present])
+        if all(label in name_of_class for label in present) and (
+            not counted or len(present) == len(name_of_class)
+        ):
+            names = np.array([name_of_class[label] for label in present])
         else:
             names = np.arange(len(present))
         estimator = self._reseeded(plan.seed, len(present))
         cure = "If fitting takes more than rows and labels, set target.stand_in=mlp."
         with (
             wrap_user_errors("A clone of the model cannot be fitted", cure),
-            warnings.catch_warnings(action="ignore"),
+            without_users_warnings(),
             seeded_globals(derive_seed(plan.seed, "numpy")),
             sklearn.config_context(**config),
         ):

@@ -70,9 +70,9 @@ def _encoders(readers: Sequence[Reader]) -> Iterator[Reader]:
 def _known_categories(readers: Sequence[Reader]) -> dict[str, Any]:
     """By column, the values that an encoder saw in it."""
     return {
-        name: known
+        name: categories
         for encoder in _encoders(readers)
-        for name, known in zip(encoder.columns, encoder.step.categories_, strict=True)
+        for name, categories in zip(encoder.columns, encoder.step.categories_, strict=True)
     }
 
 
@@ -85,12 +85,12 @@ def _text_columns(estimator: Any, raw_features: RawFeatures) -> dict[str, Any]:
     found = {}
     for _, part in fitted_parts(estimator) if raw_features.typed else ():
         names = getattr(part, "feature_names_in_", ())
-        for name, known in zip(names, getattr(part, "categories_", ()), strict=False):
+        for name, categories in zip(names, getattr(part, "categories_", ()), strict=False):
             if (
                 name in raw_features.cells
-                and raw_features.cells[name].isin(list(known)).mean() > 0.5
+                and raw_features.cells[name].isin(list(categories)).mean() > 0.5
             ):
-                found[name] = known
+                found[name] = categories
     return found
 
 
@@ -112,7 +112,9 @@ def _retyped(table: pd.DataFrame, readers: Sequence[Reader]) -> pd.DataFrame:
         return wrong
 
     for name in misfits(table):
-        fitting = (own for own in _other_types(table[name]) if not misfits(own.to_frame()))
+        fitting = (
+            retyped for retyped in _other_types(table[name]) if not misfits(retyped.to_frame())
+        )
         table[name] = next(fitting, table[name]).array
     return table
 
@@ -142,13 +144,14 @@ def _check_categories(members: pd.DataFrame, readers: Sequence[Reader]) -> None:
     for encoder in _encoders(readers):
         if not isinstance(getattr(encoder.step, "categories", None), str):
             continue  # The user listed the categories, and may have left some out.
-        for name, known in zip(encoder.columns, encoder.step.categories_, strict=True):
+        for name, categories in zip(encoder.columns, encoder.step.categories_, strict=True):
             values = members[name].dropna()
-            is_known = values.astype(object).isin(list(known))
+            is_known = values.astype(object).isin(list(categories))
             if len(values) and is_known.mean() < 0.1:
                 raise data_error(
-                    f"The model knows values such as {known.tolist()[0]!r} in column '{name}', "
-                    f"but its training rows hold {values[~is_known].tolist()[0]!r} there.",
+                    f"The model knows values such as {categories.tolist()[0]!r} in column "
+                    f"'{name}', but its training rows hold {values[~is_known].tolist()[0]!r} "
+                    "there.",
                     "Give each column with the type and the spelling that the model was fitted "
                     "on, and check the member column.",
                 )

@@ -1,6 +1,5 @@
 """A user's model with scikit-learn's interface."""
 
-import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -23,6 +22,7 @@ from leaklab.models.external.estimators.clones import (
     content_digest,
     prefitted_steps,
     template_of,
+    without_users_warnings,
 )
 from leaklab.models.external.estimators.columns import as_the_model_sees
 from leaklab.models.external.estimators.parts import anatomy, fitted_parts, recorded_training_size
@@ -89,7 +89,7 @@ def _refuse_several_labels(estimator: Any, records: Records) -> None:
     """Their probabilities look like those of classes, but each answers a question of its own."""
     labels: Any = None
     # If it rejects the rows, asking it in earnest will say so.
-    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+    with suppress(Exception), without_users_warnings():
         labels = estimator.predict(records.raw_rows(np.arange(2)))
     if len(shape := np.shape(labels)) == 2 and shape[1] > 1:
         raise SettingError(

@@ -49,10 +49,10 @@ def table_readers(part: Any, columns: list[str]) -> Iterator[Reader]:
         ]
     else:
         children = (child for _, child in _children(part))
-        inner = [(own, columns) for own in children if _names_of(own) == columns]
+        inner = [(child, columns) for child in children if _names_of(child) == columns]
     yield Reader(part, columns, hands_on=bool(inner) and not getattr(part, "passthrough", False))
-    for step, own_columns in inner:
-        yield from table_readers(step, own_columns)
+    for step, step_columns in inner:
+        yield from table_readers(step, step_columns)
 
 
 def chosen_columns(columns: list[str], chosen: Any) -> list[str]:

@@ -106,10 +106,8 @@ class MembershipAudit(Audit):
     def _attacker_view(self, target: AuditTarget, setup: AuditSetup) -> AttackerView:
         """The target behind its output defenses, and shadows with the defenses that are known."""
         split, shadows_defenses = target.split, setup.defenses if self.shadows.defended else ()
-        recipe, shadows_filter = (
-            defend(target.recipe, shadows_defenses),
-            OutputFilter.of(shadows_defenses),
-        )
+        recipe = defend(target.recipe, shadows_defenses)
+        shadows_filter = OutputFilter.of(shadows_defenses)
         pool = RecordPool(
             split.records,
             candidate_count=len(split.is_member),

@@ -166,10 +166,8 @@ class _ExternalTargetBuilder(TargetBuilder):
                 outputs if is_answered else _mapped(model.predict(records), mapping)
             )
 
-        gives_labels, fingerprint = (
-            bool(mapping and mapping.output == "labels"),
-            model.fingerprint(),
-        )
+        gives_labels = bool(mapping and mapping.output == "labels")
+        fingerprint = model.fingerprint()
         return AuditTarget(
             Target(self._offers(gives_labels), query, lambda: model.network(mapping)),
             split,

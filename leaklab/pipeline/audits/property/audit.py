@@ -70,10 +70,8 @@ class PropertyAudit(Audit):
     def prepare(self, setup: AuditSetup) -> "PreparedPropertyAudit":
         if not isinstance(setup.target, Recipe):
             raise SettingError("The property game trains its own targets. Use target=snap_2nn.")
-        recipe, output_filter = (
-            defend(setup.target, setup.defenses),
-            OutputFilter.of(setup.defenses),
-        )
+        recipe = defend(setup.target, setup.defenses)
+        output_filter = OutputFilter.of(setup.defenses)
         shown, data = output_filter.around_store(setup.store), setup.dataset.load(setup.data_dir)
         records, wanted = data.records, self.property
         has_property = matching(records.columns, wanted.where, "property.where")

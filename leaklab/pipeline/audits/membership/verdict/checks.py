@@ -88,12 +88,12 @@ def fine_answers(target: np.ndarray, shadows: np.ndarray | None) -> Check:
 
     A shallow tree ties by nature, and so do its shadows. Answers that were rounded later do not.
     """
-    own = len(np.unique(target))
+    different = len(np.unique(target))
     passed, found = None, "Not run, as no shadows follow the model's own recipe."
     if shadows is not None:
         fewest = min(len(np.unique(shadow)) for shadow in shadows[:16])
-        passed = _COARSER * own >= fewest
-        found = f"It gives {own:,} different answers, and each shadow {fewest:,} or more."
+        passed = _COARSER * different >= fewest
+        found = f"It gives {different:,} different answers, and each shadow {fewest:,} or more."
     return Check(
         "Are the model's answers as fine as the shadows'?",
         passed,

@@ -106,10 +106,10 @@ def _side(
 
 def _likely_cause(train: _Side, test: _Side) -> str:
     """From where the target's two losses lie between the shadows' on members and on others."""
-    gap, own_gap = test.centre - train.centre, test.target - train.target
-    if gap > np.log(_LEAST_RATIO) and own_gap < -gap / 2:
+    gap, target_gap = test.centre - train.centre, test.target - train.target
+    if gap > np.log(_LEAST_RATIO) and target_gap < -gap / 2:
         return "It fits the non-members better, so the member column is probably inverted."
-    if gap > np.log(_LEAST_RATIO) and own_gap < gap / 4:
+    if gap > np.log(_LEAST_RATIO) and target_gap < gap / 4:
         place = ((train.target + test.target) / 2 - train.centre) / gap
         if place < 0.4:
             return (

@@ -43,9 +43,8 @@ def decide_verdict(
     failed = [check for check in checks.values() if check.passed is False]
     reasons = [*limits, *(f"{check.question} No. {check.found} {check.cure}" for check in failed)]
     reasons += leakage.doubts(trust_shadows=own_recipe)
-    if not reasons and (
-        unmeasured := [name for name in leakage.scores if name not in leakage.bounds]
-    ):
+    unmeasured = [name for name in leakage.scores if name not in leakage.bounds]
+    if unmeasured and not reasons:
         reasons.append(
             f"{', '.join(unmeasured)} scored too few non-members to be judged. Leave it out of "
             "adversary=[…], or hold out more rows."

@@ -1,0 +1,10 @@
+from .dataset import Data as Data
+from .dataset import Dataset as Dataset
+from .records import Records as Records
+from .tasks import Classification as Classification
+from .tasks import LanguageModelling as LanguageModelling
+from .tasks import Regression as Regression
+from .tasks import Signals as Signals
+from .tasks import Task as Task
+from .user.dataset import InMemoryTable as InMemoryTable
+from .user.dataset import UserFile as UserFile

@@ -1,0 +1,11 @@
+from .defense import Defense as Defense
+from .dp_sgd import DpSgd as DpSgd
+from .dropout import Dropout as Dropout
+from .l2 import L2 as L2
+from .label_only import LabelOnly as LabelOnly
+from .output import OutputDefense as OutputDefense
+from .poison_filter import PoisonFilter as PoisonFilter
+from .query_budget import QueryBudget as QueryBudget
+from .rounding import Rounding as Rounding
+from .stacking import Stacking as Stacking
+from .top_k import TopK as TopK

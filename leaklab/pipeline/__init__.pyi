@@ -1,0 +1,12 @@
+from .audits.base import Audit as Audit
+from .audits.base import AuditSetup as AuditSetup
+from .audits.base import PreparedAudit as PreparedAudit
+from .audits.membership.audit import MembershipAudit as MembershipAudit
+from .audits.membership.verdict.policy import Policy as Policy
+from .audits.property.audit import PropertyAudit as PropertyAudit
+from .audits.result import AuditResult as AuditResult
+from .audits.result import DataSummary as DataSummary
+from .audits.result import ModelsSummary as ModelsSummary
+from .job import Job as Job
+from .job_result import JobResult as JobResult
+from .stats.estimate import Estimate as Estimate
