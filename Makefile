@@ -14,7 +14,7 @@ audit: $(READY)
 	$(BIN)/leaklab $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist loadfile -m "not soak" $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not soak" $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

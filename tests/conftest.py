@@ -1,9 +1,12 @@
+import gc
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -13,19 +16,33 @@ import pandas as pd
 import pytest
 import torch
 from hypothesis import settings
+from mlflow import MlflowClient
 
 from leaklab.models.store.cache import Cache
 from leaklab.models.store.cached_store import CachedStore
+from leaklab.models.training.workers import one_thread
 from leaklab.pipeline.cli.main import main
 from leaklab.pipeline.runs.stored_jobs import read_jobs
 from leaklab.pipeline.tracking.store import mlflow_environment
 from tests import generated
-from tests.helpers import ROOT
+from tests.commands import Command
+from tests.helpers import ROOT, command
 
 pytest_plugins = ["tests.own_models"]
 os.environ.update(mlflow_environment())
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    """The collector would otherwise go through the libraries' million objects again and again."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread_per_test_worker():
+    with one_thread():
+        yield
 
 
 def pytest_runtest_setup(item):
@@ -50,19 +67,40 @@ def generated_data(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def store(tmp_path_factory):
-    return f"sqlite:///{tmp_path_factory.mktemp('store')}/mlflow.db"
+def store(tmp_path_factory, new_store):
+    return new_store(tmp_path_factory.mktemp("store") / "mlflow.db")
+
+
+@pytest.fixture(scope="session")
+def new_store(tmp_path_factory):
+    """Copies an empty SQLite store to a path, which spares MLflow's migrations. Gives its URI."""
+    empty = tmp_path_factory.mktemp("empty") / "mlflow.db"
+    MlflowClient(f"sqlite:///{empty}").search_experiments()
+
+    def copy(path):
+        path = Path(path).absolute()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return f"sqlite:///{shutil.copy(empty, path)}"
+
+    return copy
 
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch, store):
-    """No test touches the user's folders or store."""
+    """No test touches the user's folders or store. It has one core unless it asks for more."""
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
     monkeypatch.setenv("MLFLOW_TRACKING_URI", store)
     monkeypatch.delenv("LEAKLAB_DATA", raising=False)
     monkeypatch.delenv("LEAKLAB_TOKEN", raising=False)
     monkeypatch.setattr(sys, "path", sys.path.copy())
+
+
+@pytest.fixture
+def all_cores(monkeypatch):
+    """Models train in worker processes, as they do for users."""
+    monkeypatch.delenv("LOKY_MAX_CPU_COUNT")
 
 
 @pytest.fixture
@@ -128,21 +166,44 @@ def leaklab(tmp_path, monkeypatch, capsys):
     return run
 
 
-@pytest.fixture
-def spawn():
-    """Starts processes in groups of their own, and ends each group afterwards."""
+@contextmanager
+def ending_afterwards():
+    """A list for processes that lead groups of their own. Each group is ended afterwards."""
     started = []
+    try:
+        yield started
+    finally:
+        for process in started:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
 
-    def start(*words, **options):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options
-        started.append(subprocess.Popen(list(map(str, words)), start_new_session=True, **options))
-        return started[-1]
 
-    yield start
-    for process in started:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+@pytest.fixture
+def spawn(all_cores):
+    """Starts one of leaklab's commands in a process of its own."""
+    with ending_afterwards() as started:
+
+        def start(name, *arguments, env=None):
+            started.append(Command(name, *arguments, env=env))
+            return started[-1]
+
+        yield start
+
+
+@pytest.fixture
+def start_mlflow():
+    """Starts MLflow's command on a port of the loopback address."""
+    with ending_afterwards() as started:
+
+        def start(*arguments, port, **options):
+            words = [command("mlflow"), *arguments, "--host=127.0.0.1", f"--port={port}"]
+            path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+            env = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PATH": path}
+            started.append(subprocess.Popen(words, env=env, start_new_session=True, **options))
+            return started[-1]
+
+        yield start
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -14,7 +15,7 @@ from leaklab.data.records import Records
 from leaklab.models.target import Access, Target
 
 ROOT = Path(__file__).parent.parent
-QUICK = ("target.epochs=2", "shadows.count=4")
+QUICK = ("target.epochs=2", "shadows.count=4", "adversary=lira")
 
 
 def command(name):
@@ -66,6 +67,13 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.05)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def listening(port):

@@ -16,7 +16,7 @@ def run(*words, **options):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_installed_it_runs_beside_a_users_own_modules(tmp_path, origin):
+def test_installed_it_runs_beside_a_users_own_modules(tmp_path, origin, all_cores):
     if origin == "git":
         if not (ROOT / ".git").exists():
             pytest.skip("needs a git checkout")

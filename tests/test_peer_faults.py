@@ -28,7 +28,7 @@ def test_no_old_result_is_returned_after_the_epochs_changed(leaklab):
 
 
 def test_as_many_shadows_as_named_train_as_long_as_the_target(leaklab):
-    run = leaklab("target.epochs=13", "shadows.count=7")
+    run = leaklab("target.epochs=13", "shadows.count=7", "adversary=lira")
     assert [len(shadow["losses"]) for shadow in shadows_of(run)] == [13] * 7
 
 

@@ -97,7 +97,7 @@ def test_features_match_a_plain_loop_and_leave_the_model_alone(recipe, records, 
     model = recipe.untrained(records, PLAN) if recipe else TorchModel(Skipping(), None, "cpu")
     before, (norms, tangents) = model.to_bytes(), by_loop(model.module, records, last_only)
     extractor = FeatureExtractor(model, records, scope, memory=30_000)
-    table = extractor.own_features(records, model.query(records), ["common", "gradient"])
+    table = extractor.record_features(records, model.query(records), ["common", "gradient"])
     names = ["parameter_sensitivity", "input_sensitivity", "loss_gradient", "perturbation"]
     np.testing.assert_allclose(table[names], norms, rtol=2e-4)
 

@@ -8,7 +8,7 @@ from leaklab.data.named.cifar import Cifar10, Cifar100
 from leaklab.data.named.download import Source
 from leaklab.data.named.face import Face
 from leaklab.data.named.mnist import Mnist
-from leaklab.data.named.news import News
+from leaklab.data.named.news import News, post_body
 from leaklab.data.named.purchase import Baskets, Purchase
 from leaklab.errors import InputError
 from tests.generated import write_tar
@@ -42,6 +42,11 @@ def test_real_images(real_data, dataset, shape, classes):
     data = dataset(path=real_data).load(real_data)
     assert (data.records.inputs.shape, len(data.records.classes)) == (shape, classes)
     assert ("subset" in data.name) == (dataset is not Mnist)
+
+
+def test_a_post_loses_its_header_its_quotes_and_its_signature():
+    post = "From: a\nSubject: b\n\nSam wrote:\n> why?\nBecause.\n\nAnd so on.\n-- \nA signature\n"
+    assert post_body(post) == "Because.\n\nAnd so on."
 
 
 def test_real_news_is_sparse_with_the_full_vocabulary(real_data):

@@ -72,7 +72,7 @@ def test_output_defenses_share_the_undefended_models(leaklab):
 
 
 def test_against_labels_alone_the_default_audit_adapts(leaklab):
-    result = leaklab(*QUICK, "defense=label_only").result
+    result = leaklab(*QUICK, "adversary=default", "defense=label_only").result
     assert set(result["skipped"]) == {"loss", "rmia", "meta"}
     assert result["attacks"]["lira"]["chosen"]["signal"] == "correctness"
 

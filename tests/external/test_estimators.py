@@ -1,4 +1,3 @@
-import os
 from pathlib import Path
 
 import joblib
@@ -16,10 +15,11 @@ from sklearn.svm import LinearSVC
 
 import leaklab as package
 from leaklab.errors import InputError
-from tests.helpers import FEATURES, OWN, command, fitted, free_port, listening, pipeline, wait_until
+from tests.helpers import FEATURES, OWN, fitted, free_port, listening, pipeline, wait_until
 
 JOBLIB = ("target=file", "target.path=model.joblib", "target.trusted=true")
 LOSS = ("adversary=loss", "policy=none")
+BOTH = ["loss", "lira"]
 NUMBERS = ["age", "monthly pay"]
 
 
@@ -80,7 +80,9 @@ def test_boosted_trees_with_categories_and_a_class_that_shadows_miss(table, libr
     table["code"] = pd.factorize(table["income"], sort=True)[0]
     typed = table.astype({"city": "category"})
     model = fitted(make(n_estimators=30, n_jobs=1, **own), typed, labels="code")
-    report = package.audit(model, table[FEATURES], table["income"], table["in_train"])
+    report = package.audit(
+        model, table[FEATURES], table["income"], table["in_train"], adversary=BOTH
+    )
     np.testing.assert_allclose(
         report.scores["loss"], expected(model, typed, labels="code"), atol=1e-5
     )
@@ -98,7 +100,7 @@ def test_dummies_arrays_and_a_single_logit(table):
     inputs, labels, member = table[NUMBERS].to_numpy(), table["income"], table["in_train"] == 1
     machine = make_pipeline(StandardScaler(), LinearSVC()).fit(inputs[member], labels[member])
     margin = machine.decision_function(inputs) * np.where(labels == "low", 1, -1)
-    report = package.audit(machine, inputs, labels.to_numpy(), member.to_numpy())
+    report = package.audit(machine, inputs, labels.to_numpy(), member.to_numpy(), adversary=BOTH)
     np.testing.assert_allclose(report.scores["loss"], -np.logaddexp(0, -margin))
     assert "<iframe" in report._repr_html_()
     assert "Verdict" in repr(report)
@@ -109,7 +111,7 @@ def test_shadows_are_reseeded_clones_that_follow_the_split_and_the_model(leaklab
         forest = RandomForestClassifier(10, random_state=0, **settings)
         joblib.dump(fitted(pipeline(forest), table), "model.joblib")
         table.to_csv("people.csv", index=False)
-        return leaklab(*OWN, *JOBLIB, "policy=none").result
+        return leaklab(*OWN, *JOBLIB, "policy=none", "adversary=lira").result
 
     first, resplit = audit(table), audit(table.assign(in_train=1 - table["in_train"]))
     assert (first["models_trained"], first["shadows"]["count"]) == (16, 16)
@@ -121,7 +123,12 @@ def test_shadows_are_reseeded_clones_that_follow_the_split_and_the_model(leaklab
 def test_what_rules_out_a_pass(table):
     def reasons(model, **settings):
         report = package.audit(
-            model, table[NUMBERS], table["income"], table["in_train"], settings=settings
+            model,
+            table[NUMBERS],
+            table["income"],
+            table["in_train"],
+            adversary="lira",
+            settings=settings,
         )
         return " ".join(report.result["assessment"]["reasons"])
 
@@ -143,7 +150,7 @@ def test_classes_in_the_wrong_order_are_noticed(table, model):
         return model.predict_proba(rows)[:, ::-1]
 
     arguments = backwards, table, "income", "in_train"
-    with pytest.raises(InputError, match=r'target.classes=\["low","high"\]'):
+    with pytest.raises(InputError, match=r'"target.classes": \["low","high"\]'):
         package.audit(*arguments, id="person")
     report = package.audit(*arguments, id="person", settings={"target.classes": ["low", "high"]})
     np.testing.assert_allclose(report.scores["loss"], expected(model, table))
@@ -181,10 +188,12 @@ def test_bad_input(leaklab, model, tmp_path, arguments, message):
     assert not [*tmp_path.glob("cache/*"), *tmp_path.glob("ran")]
 
 
-def test_mlflow_models_by_uri_and_served(leaklab, table, model, tmp_path, monkeypatch, spawn):
+def test_mlflow_models_by_uri_and_served(
+    leaklab, table, model, new_store, monkeypatch, start_mlflow
+):
     import mlflow
 
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", store := f"sqlite:///{tmp_path}/mlflow.db")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store := new_store("mlflow.db"))
     mlflow.set_tracking_uri(store)
     mlflow.set_experiment("models")
     with mlflow.start_run() as run:
@@ -196,9 +205,8 @@ def test_mlflow_models_by_uri_and_served(leaklab, table, model, tmp_path, monkey
             pyfunc_predict_fn="predict_proba",
         )
     mlflow.set_tracking_uri(None)
-    port, path = free_port(), f"{Path(command('mlflow')).parent}{os.pathsep}{os.environ['PATH']}"
-    serve = ("models", "serve", "-m", logged.model_uri, "--env-manager=local", "--host=127.0.0.1")
-    spawn(command("mlflow"), *serve, f"--port={port}", env=os.environ | {"PATH": path}, stdout=None)
+    port = free_port()
+    start_mlflow("models", "serve", "-m", logged.model_uri, "--env-manager=local", port=port)
     for uri in (logged.model_uri, f"runs:/{run.info.run_id}/model"):
         audit = leaklab(*OWN, *JOBLIB, f"target.path={uri}", *LOSS)
         np.testing.assert_allclose(audit.scores["loss"], expected(model, table))

@@ -76,7 +76,7 @@ def check(result, scores, module):
 def test_a_state_dict_with_a_single_logit_and_its_settings(leaklab, trained):
     torch.save(trained.net.state_dict(), "net.pt")
     target = ("target=file", "target.path=net.pt", "target.module=own_models.Net")
-    run = leaklab(*DATA, *target, "target.arguments={width:64}", *SETTINGS)
+    run = leaklab(*DATA, *target, "target.arguments={width:64}", *SETTINGS, "adversary=[loss,lira]")
     check(run.result, run.scores, trained)
     assert "target.training.epochs" in leaklab(*DATA, *target, SETTINGS[2]).err
     assert "Check target.arguments" in leaklab(*DATA, *target, "target.arguments={width:3}").err
@@ -93,10 +93,17 @@ def test_a_lightning_checkpoint_and_its_function(leaklab, trained):
     assert "ntk" in run.result["attacks"]["gp_mia"]["chosen"]["families"]
 
 
-def test_a_module_in_memory_is_left_as_it_was(code, trained, tmp_path):
+def test_a_module_in_memory_is_left_as_it_was(code, trained, tmp_path, all_cores):
     before = {name: value.clone() for name, value in trained.state_dict().items()}
     report = package.audit(
-        trained, RECORDS.inputs, RECORDS.labels, MEMBER, train_function=code.train, output_dir="out"
+        trained,
+        RECORDS.inputs,
+        RECORDS.labels,
+        MEMBER,
+        train_function=code.train,
+        output_dir="out",
+        adversary=["loss", "lira"],
+        settings={"tracking.enabled": False},
     )
     check(report.result, report.scores, trained)
     torch.testing.assert_close(trained.state_dict(), before, rtol=0, atol=0)
@@ -143,7 +150,13 @@ def test_a_local_text_classifier(leaklab, texts):
     logits = torch.cat([model(torch.tensor([tokenizer.encode(t)])).logits for t in texts["note"]])
     own = logits.log_softmax(1)[range(100), (texts["mood"] == "glad").to_numpy(int, copy=True)]
     with torch.enable_grad():
-        run = leaklab(*TEXT, "dataset.label=mood", "target=huggingface", "target.name=tiny")
+        run = leaklab(
+            *TEXT,
+            "dataset.label=mood",
+            "target=huggingface",
+            "target.name=tiny",
+            "adversary=[loss,lira]",
+        )
     np.testing.assert_allclose(run.scores["loss"], own, atol=1e-5)
     assert run.result["verdict"] != "pass"
 

@@ -61,7 +61,7 @@ def test_sigterm_during_training_is_a_failure():
 
 
 @pytest.mark.skipif(cores() < 2, reason="needs two cores")
-def test_tasks_use_several_processes_and_a_killed_one_is_reported():
+def test_tasks_use_several_processes_and_a_killed_one_is_reported(all_cores):
     assert os.getpid() not in run_all([WorkItem(lambda _: os.getpid())] * 2)
     with pytest.raises(TrainingError, match="killed"):
         run_all([WorkItem(lambda _: os._exit(9))] * 2)

@@ -120,14 +120,14 @@ def test_a_dense_model_has_the_same_bits_in_any_stack(features, hidden, batch_si
 
 
 @pytest.mark.parametrize("case", [*CASES, "global randomness"])
-def test_a_model_does_not_depend_on_its_company(case):
+def test_a_model_does_not_depend_on_its_company(case, all_cores):
     recipe, shape, _ = CASES.get(case, (Noisy(**SHORT), (13,), None))
     records, wanted = noise(shape=shape), plans(7)
     together = answers(recipe, records, wanted)
     np.testing.assert_array_equal(answers(recipe, records, wanted[5:6])[0], together[5])
 
 
-def test_spawned_workers_give_what_forked_ones_do(monkeypatch):
+def test_spawned_workers_give_what_forked_ones_do(monkeypatch, all_cores):
     recipe, records = Mlp(**SHORT), noise()
     expected = answers(recipe, records, plans(4))
     monkeypatch.setattr(workers, "_can_fork", lambda: False)

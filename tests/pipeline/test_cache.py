@@ -20,12 +20,13 @@ REQUEST = Request(Mlp(epochs=1), RECORDS, [PLAN], RECORDS)
 
 
 def test_going_from_8_to_16_shadows_trains_8_and_changes_nothing(leaklab, tmp_path):
-    assert leaklab("target.epochs=3", "shadows.count=8").result["models_trained"] == 9
-    grown = leaklab("target.epochs=3", "shadows.count=16")
+    job = ("target.epochs=3", "adversary.meta.epochs=1", "policy=none")
+    assert leaklab(*job, "shadows.count=8").result["models_trained"] == 9
+    grown = leaklab(*job, "shadows.count=16")
     assert grown.result["models_trained"] == 8
-    assert leaklab("target.epochs=3").result["models_trained"] == 0
+    assert leaklab(*job).result["models_trained"] == 0
     shutil.rmtree(tmp_path / "cache")
-    pd.testing.assert_frame_equal(leaklab("target.epochs=3").scores, grown.scores, check_exact=True)
+    pd.testing.assert_frame_equal(leaklab(*job).scores, grown.scores, check_exact=True)
 
 
 def test_adding_adversaries_changes_no_others_scores(leaklab, tmp_path):

@@ -16,7 +16,7 @@ FILE = ("dataset=file", "dataset.path=people.csv", "dataset.label=income")
 ROLES = ("dataset.member=in_train", "dataset.id=person")
 
 
-def test_the_default_audit_writes_what_it_promises(leaklab):
+def test_the_default_audit_writes_what_it_promises(leaklab, all_cores):
     run = leaklab()
     result, scores = run.result, run.scores
     assert (result["format"], result["verdict"], result["models_trained"]) == (
@@ -40,7 +40,7 @@ def test_the_default_audit_writes_what_it_promises(leaklab):
 def test_scores_go_to_the_right_people(leaklab):
     table = people()
     table.to_csv("people.csv", index=False)
-    run = leaklab(*FILE, *ROLES, "target=forest", "target.trees=30")
+    run = leaklab(*FILE, *ROLES, "target=forest", "target.trees=30", "adversary=lira")
     assert run.scores["id"].tolist() == table["person"].tolist()
     assert run.result["target"]["train_accuracy"] > 0.98
     assert roc_auc_score(table["in_train"], run.scores["lira"]) > 0.7
@@ -75,13 +75,13 @@ def test_users_text_stays_text_and_records_stay_out_of_the_report(leaklab):
 
 
 def test_an_uneven_share_raises_the_default_number_of_shadows(leaklab):
-    run = leaklab("split.members=50", "split.non_members=950", "target.epochs=2")
+    run = leaklab("split.members=50", "split.non_members=950", "target.epochs=2", "adversary=lira")
     assert run.result["shadows"]["count"] == 40
 
 
 def test_a_model_that_learned_nothing_is_flagged(leaklab):
     people().assign(income=["high"] * 230 + ["low"] * 10).to_csv("people.csv", index=False)
-    run = leaklab(*FILE, *ROLES, "target=logistic", "target.c=1e-9")
+    run = leaklab(*FILE, *ROLES, "target=logistic", "target.c=1e-9", "adversary=lira")
     assert run.result["shadows"]["learned_nothing"] == 16
     assert "The target learned nothing" in run.out
 
@@ -172,7 +172,7 @@ def test_a_swept_group_takes_settings_that_its_default_lacks(leaklab):
     assert [result["config"]["defense"]["top_k"]["k"] for result in run.results] == [1, 1]
 
 
-def test_jobs_run_where_workers_cannot_be_forked(leaklab, monkeypatch):
+def test_jobs_run_where_workers_cannot_be_forked(leaklab, monkeypatch, all_cores):
     monkeypatch.setattr(workers, "_can_fork", lambda: False)
     joblib.dump(fitted(pipeline(LogisticRegression()), table := people()), "m.joblib")
     table.to_csv("people.csv", index=False)

@@ -41,7 +41,7 @@ def test_a_sweep_becomes_a_table_a_page_and_a_parent_run(leaklab, store, monkeyp
     assert (parent.info.status, files) == ("FINISHED", {"summary.csv", "summary.html"})
     children = {r.info.run_name: r.data.tags for r in runs if r is not parent}
     assert len(children) == len(runs) - 1 == 4
-    tags = children["digits mlp dropout loss,lira,rmia,meta seed=1"]
+    tags = children["digits mlp dropout lira seed=1"]
     assert (tags["mlflow.parentRunId"], tags["defense"]) == (parent.info.run_id, "dropout")
 
 

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,7 +8,8 @@ from urllib.parse import urlparse
 import pytest
 from mlflow import MlflowClient
 
-from tests.helpers import QUICK, command, free_port, people
+from tests.commands import Command
+from tests.helpers import QUICK, command, free_port, wait_until
 
 
 def runs(uri, experiment):
@@ -21,7 +23,7 @@ def artifacts(client, run):
 
 def test_every_stage_is_logged_to_the_default_store(leaklab, tmp_path, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
-    result = leaklab(*QUICK, tracked=True).result
+    result = leaklab(*QUICK, "adversary=[lira,rmia]", tracked=True).result
     client, (run,) = runs(f"sqlite:///{tmp_path}/mlflow.db", "leaklab")
     metrics, params = run.data.metrics, run.data.params
     assert run.info.status == "FINISHED"
@@ -43,22 +45,30 @@ def test_an_unreachable_store_costs_no_result_and_shows_no_password(leaklab):
     assert "hunter2" not in run.err + run.out + str(run.result)
 
 
-@pytest.fixture
-def ui(leaklab, store, request):
-    """`leaklab-ui` on a store with one run. Gives the address that it prints."""
-    experiment = f"tracking.experiment={request.node.name}"
-    assert leaklab(*QUICK, experiment).status == 0
-    words = [command("leaklab-ui"), "--no-browser", f"--port={free_port()}", experiment]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield next(line for line in server.stdout if line.startswith("Runs:")).split()[1]
-        finally:
-            server.terminate()
+def test_without_tracking_there_are_files_and_no_store(leaklab, tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("started a process"))
+    for sweep in ((), ("-m",)):
+        run = leaklab(*sweep, *QUICK, "tracking.enabled=false")
+        assert (len(run.results), "MLflow" in run.out + run.err) == (1, False)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["cache", "job0", "job1"]
+
+
+@pytest.fixture(scope="module")
+def ui(store):
+    """`leaklab-ui` on the tests' store. Gives the address that it prints."""
+    settings = (f"tracking.uri={store}", "tracking.experiment=browsed")
+    server = Command("leaklab-ui", "--no-browser", f"--port={free_port()}", *settings)
+    try:
+        wait_until(lambda: "Press Ctrl-C" in server.output)
+        yield re.search(r"Runs: (\S+)", server.output)[1]
+    finally:
+        server.terminate()
+        server.wait()
 
 
 def test_a_remote_store_gets_records_only_on_request(leaklab, ui):
     server = ui.split("/#")[0]
-    people().to_csv("people.csv", index=False)
     for records in (False, True):
         tracking = (f"tracking.uri={server}", f"tracking.experiment=remote {records}")
         assert leaklab(*QUICK, *tracking, f"tracking.records={records}").status == 0
@@ -73,9 +83,10 @@ def test_a_remote_store_gets_records_only_on_request(leaklab, ui):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_ui_lists_the_run_and_shows_its_report(ui):
+def test_the_ui_lists_the_run_and_shows_its_report(leaklab, ui):
     from playwright.sync_api import expect, sync_playwright
 
+    assert leaklab(*QUICK, "adversary=default", "tracking.experiment=browsed").status == 0
     with sync_playwright() as playwright:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(

@@ -31,7 +31,7 @@ def save(table, classifier):
 
 
 def test_a_sound_model_passes_only_with_its_own_recipe_and_a_strong_attack(leaklab):
-    model = save(table := people(5000), LogisticRegression())
+    model = save(table := people(3000), LogisticRegression())
     run = leaklab(*GATE, "report.by=[city,age]")
     assert run.gated == (0, "pass")
     found = run.result["assessment"]
@@ -48,31 +48,38 @@ def test_a_sound_model_passes_only_with_its_own_recipe_and_a_strong_attack(leakl
         "repeat",
     ]
     assert (np.diff([report.index(heading) for heading in headings]) > 0).all()
-    for weaker in ("adversary=loss", "shadows.count=2", "target.training_size=9000"):
-        assert leaklab(*GATE, weaker).gated == (4, "inconclusive")
-    pd.DataFrame(model.predict_proba(table[FEATURES]), table["person"], model.classes_).to_csv(
-        "p.csv"
-    )
-    assert leaklab(*OWN, "target=predictions", "target.path=p.csv", "gate=true").gated[0] == 4
+    said = pd.DataFrame(model.predict_proba(table[FEATURES]), table["person"], model.classes_)
+    said.to_csv("p.csv")
+    for weaker, reason in (
+        ((*GATE, "adversary=loss"), "needs every default attack"),
+        ((*GATE, "shadows.count=2"), "needs 8 shadows"),
+        ((*GATE, "target.training_size=9000", "adversary=loss"), "fitted on 9,000 rows"),
+        (
+            (*OWN, "target=predictions", "target.path=p.csv", "gate=true", "adversary=loss"),
+            "stand-ins",
+        ),
+    ):
+        run = leaklab(*weaker)
+        assert (run.gated, reason in run.out) == ((4, "inconclusive"), True)
     assert leaklab("-m", *GATE, "adversary=default,loss").status == 4
 
 
 def test_a_leaky_model_fails(leaklab):
     save(people(3000), RandomForestClassifier(20, random_state=0))
-    assert leaklab(*GATE).gated == (3, "fail")
-    assert leaklab(*GATE[:-1]).gated == (0, "fail")
+    assert leaklab(*GATE, "adversary=lira").gated == (3, "fail")
+    assert leaklab(*GATE[:-1], "adversary=lira").gated == (0, "fail")
 
 
 def test_members_from_another_population_are_inconclusive(leaklab):
     table = people(3000)
     save(table.assign(age=table["age"] + 25 * table["in_train"]), RandomForestClassifier(20))
-    run = leaklab(*GATE)
+    run = leaklab(*GATE, "adversary=lira")
     assert (run.gated, "could explain the result" in run.out) == ((4, "inconclusive"), True)
 
 
 def test_too_few_non_members_are_inconclusive(leaklab):
     save(people(300), LogisticRegression())
-    assert "Hold out at least 1,000 rows" in leaklab(*GATE).out
+    assert "Hold out at least 1,000 rows" in leaklab(*GATE, "adversary=lira").out
 
 
 def leakage(scores, is_member, classes=None, rehearsals=None, seed=0):

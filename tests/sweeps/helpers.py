@@ -1,8 +1,6 @@
 from mlflow import MlflowClient
 
-from tests.helpers import command
-
-SMALL = ("target.epochs=4", "shadows.count=4")
+SMALL = ("target.epochs=4", "shadows.count=4", "adversary=lira")
 
 
 def leaklab_in(spawn, name, *arguments, **options):
@@ -12,23 +10,22 @@ def leaklab_in(spawn, name, *arguments, **options):
         f"cache_dir={name}/cache",
         f"tracking.uri=sqlite:///{name}/mlflow.db",
     )
-    return spawn(command("leaklab"), "-m", *places, *arguments, **options)
+    return spawn("leaklab", "-m", *places, *arguments, **options)
 
 
 def finish(process, status=0):
-    output = process.communicate(timeout=900)[0]
-    assert process.returncode == status, output
-    return output
+    assert process.wait() == status, process.output
+    return process.output
 
 
 def scores_under(folder):
     return {file.parent.name: file.read_text() for file in folder.glob("*/scores.csv")}
 
 
-def statuses(uri):
+def statuses(uri, experiment="leaklab"):
     """Of the parents, and of the jobs."""
     client = MlflowClient(uri)
-    runs = client.search_runs([client.get_experiment_by_name("leaklab").experiment_id])
+    runs = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
     return [
         sorted(run.info.status for run in runs if ("leaklab.sweep" in run.data.tags) == parent)
         for parent in (True, False)

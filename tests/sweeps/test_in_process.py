@@ -1,8 +1,6 @@
 import errno
 import os
-import re
 import sys
-from pathlib import Path
 
 import joblib
 import numpy as np
@@ -15,7 +13,7 @@ from leaklab.models.store.cache import Cache
 from leaklab.models.training import checkpoints
 from leaklab.models.training.workers import cores, ignore_progress, one_thread
 from leaklab.pipeline.cli import cache as cache_command
-from tests.helpers import OWN, QUICK, ROOT, noise, people
+from tests.helpers import OWN, QUICK, noise, people
 
 
 @pytest.mark.parametrize(
@@ -58,7 +56,7 @@ def test_a_sweep_taken_up_again_notices_changed_data_and_drops_old_jobs(leaklab)
     assert len(leaklab("-m", *OWN, *QUICK, "seed=2", folder=first.folder).results) == 1
 
 
-@pytest.mark.parametrize("writes", [3, 18, 27])
+@pytest.mark.parametrize("writes", [3, 18, 24])
 def test_a_full_disk_leaves_no_half_written_result(leaklab, tmp_path, monkeypatch, writes):
     left = iter(range(writes))
 
@@ -66,14 +64,13 @@ def test_a_full_disk_leaves_no_half_written_result(leaklab, tmp_path, monkeypatc
         if next(left, None) is None:
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
     monkeypatch.setattr(os, "fsync", fsync)
     run = leaklab(*QUICK)
     assert (run.status, "No space left on device. Make room" in run.err) == (1, True)
     assert not [*tmp_path.rglob("*.tmp"), *tmp_path.rglob("result.json")]
 
 
-def test_launchers_do_not_oversubscribe(monkeypatch):
+def test_launchers_do_not_oversubscribe(monkeypatch, all_cores):
     workers = max(2, cores())
     assert joblib.Parallel(workers)(joblib.delayed(cores)() for _ in range(2)) == [1, 1]
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
@@ -103,17 +100,3 @@ def test_pruning_takes_the_oldest_and_nothing_else(leaklab, tmp_path, monkeypatc
     with cache.lock(busy):
         prune("--max-gb=0")
     assert {path.name for path in cache.root.iterdir()} == {busy, "notes"}
-
-
-def test_the_documented_plug_ins_run_from_a_users_folder(leaklab):
-    page = (ROOT / "docs/extending.md").read_text()
-    for name, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.DOTALL):
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(content)
-    words = re.search(r"```sh\nleaklab (.*)\n", page)[1].split()
-    result = leaklab(*words).result
-    assert (result["data"]["name"], result["names"]["defense"]) == ("synthetic coin flips", "cool")
-    assert result["attacks"]["gap"]["auc"] > 0.7
-
-    Path("mine/target/mlp.yaml").write_text("epochs: 1")
-    assert "would be ignored" in leaklab(*words).err

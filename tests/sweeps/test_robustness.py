@@ -2,12 +2,12 @@ import json
 import os
 import random
 import signal
-import subprocess
 import time
 
+import psutil
 import pytest
 
-from tests.helpers import command, free_port, listening, wait_until
+from tests.helpers import free_port, is_alive, listening, wait_until
 from tests.sweeps.helpers import SMALL, finish, leaklab_in, scores_under, statuses
 
 
@@ -18,7 +18,7 @@ def repeats(count):
 @pytest.mark.parametrize("turn", repeats(10))
 def test_eight_jobs_at_once_train_each_model_once(spawn, tmp_path, turn):
     store = f"sqlite:///{tmp_path}/mlflow.db"
-    shared = (command("leaklab"), *SMALL, "cache_dir=cache", f"tracking.uri={store}")
+    shared = ("leaklab", *SMALL, "cache_dir=cache", f"tracking.uri={store}")
     for job in [spawn(*shared, f"output_dir=out/{number}") for number in range(8)]:
         assert "MLflow:  leaklab-ui" in finish(job)
     results = [json.loads(file.read_text()) for file in tmp_path.glob("out/*/result.json")]
@@ -28,18 +28,22 @@ def test_eight_jobs_at_once_train_each_model_once(spawn, tmp_path, turn):
 
 
 @pytest.mark.parametrize("turn", repeats(5))
-def test_after_sigkill_a_rerun_finishes_only_what_is_missing(spawn, leaklab, tmp_path, turn):
-    sweep, out = ("target.epochs=30", "shadows.count=4", "seed=0,1,2,3"), tmp_path / "killed/out"
+def test_after_sigkill_a_rerun_finishes_only_what_is_missing(
+    spawn, leaklab, tmp_path, new_store, turn
+):
+    sweep, out = (*SMALL, "target.epochs=30", "seed=0,1,2,3"), tmp_path / "killed/out"
+    new_store("killed/mlflow.db")
     process = leaklab_in(spawn, "killed", *sweep)
     wait_until((out / ("1/job.json" if turn == 0 else "0/job.json")).exists)
-    time.sleep(random.Random(turn).uniform(0, 0.3 if turn == 0 else 5))
+    time.sleep(random.Random(turn).uniform(0, 0.3 if turn == 0 else 3))
     # The launching process alone, so that its workers and its helper are left behind.
+    left_behind = psutil.Process(process.pid).children(recursive=True)
     process.kill()
-    process.communicate(timeout=60)
+    wait_until(lambda: not any(map(is_alive, left_behind)), 60)
     done = {file: file.read_bytes() for file in out.glob("*/result.json")}
     assert turn or done
 
-    finish(spawn(command("leaklab-summary"), out))
+    finish(spawn("leaklab-summary", out))
     parents, jobs = statuses(f"sqlite:///{tmp_path}/killed/mlflow.db")
     assert (jobs.count("FINISHED"), "RUNNING" in parents + jobs) == (len(done), False)
     finish(leaklab_in(spawn, "killed", *sweep))
@@ -48,15 +52,12 @@ def test_after_sigkill_a_rerun_finishes_only_what_is_missing(spawn, leaklab, tmp
     assert statuses(f"sqlite:///{tmp_path}/killed/mlflow.db") == [["FINISHED"], ["FINISHED"] * 4]
 
 
-def test_a_server_that_stops_in_mid_sweep_loses_nothing(spawn, tmp_path):
-    port = free_port()
+def test_a_server_that_stops_in_mid_sweep_loses_nothing(spawn, start_mlflow, new_store, tmp_path):
+    port, backend = free_port(), new_store("server.db")
     uri = f"http://127.0.0.1:{port}"
 
     def serve():
-        words = ("server", "--workers=1", "--host=127.0.0.1", f"--port={port}")
-        own = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-        words += (f"--backend-store-uri=sqlite:///{tmp_path}/server.db",)
-        server = spawn(command("mlflow"), *words, env=os.environ | own, stdout=subprocess.DEVNULL)
+        server = start_mlflow("server", "--workers=1", f"--backend-store-uri={backend}", port=port)
         wait_until(lambda: listening(port))
         return server
 
@@ -68,14 +69,17 @@ def test_a_server_that_stops_in_mid_sweep_loses_nothing(spawn, tmp_path):
     os.killpg(server.pid, signal.SIGKILL)
     assert "leaklab-upload" in finish(sweep)
     assert len(scores_under(tmp_path / "a/out")) == 12
-    finish(spawn(command("leaklab-upload"), "a/out"), status=1)
+    finish(spawn("leaklab-upload", "a/out"), status=1)
     serve()
     for _ in range(2):
-        finish(spawn(command("leaklab-upload"), "a/out"))
+        finish(spawn("leaklab-upload", "a/out"))
         assert statuses(uri) == [["FINISHED"], ["FINISHED"] * 12]
 
 
-def test_joblib_gives_the_same_scores_and_goes_on_past_a_failure(spawn, leaklab, tmp_path):
+def test_joblib_gives_the_same_scores_and_goes_on_past_a_failure(
+    spawn, leaklab, tmp_path, new_store
+):
+    new_store("a/mlflow.db")
     sweep = (*SMALL, "target.lr=0.001,0,0.002")
     output = finish(leaklab_in(spawn, "a", *sweep, "hydra/launcher=local"), status=1)
     assert "target.lr=0 is not allowed" in output.rpartition("2 of 3 jobs finished")[2]

@@ -20,7 +20,7 @@ from leaklab.attacks.membership.loss import Loss
 from leaklab.models.store.cache import Cache
 from leaklab.pipeline.cli import cache as cache_command
 from leaklab.pipeline.cli.summary import main as summary_main
-from tests.helpers import OWN, command, fitted, people, wait_until
+from tests.helpers import OWN, fitted, is_alive, people, wait_until
 from tests.sweeps.helpers import finish, leaklab_in, statuses
 
 TINY = ("target.epochs=1", "adversary=correctness")
@@ -63,12 +63,14 @@ def test_an_output_that_the_user_has_edited_is_theirs(leaklab):
     assert contents(first.folder) == before
 
 
-def test_a_sweep_leaves_the_other_things_in_its_folder_alone(leaklab, tmp_path, monkeypatch):
+def test_a_sweep_leaves_the_other_things_in_its_folder_alone(
+    leaklab, tmp_path, monkeypatch, new_store
+):
     leaklab(*TINY, folder=tmp_path / "out/earlier")
     Path("out/theirs").mkdir()
     for name in ("job.json", "result.json", "sweep.json"):
         Path("out/theirs", name).write_text('{"sweep": null}')
-    before, store = contents("out"), f"sqlite:///{tmp_path}/own.db"
+    before, store = contents("out"), new_store("own.db")
     for seeds in ("0,1", "2"):
         run = leaklab("-m", *TINY, f"seed={seeds}", f"tracking.uri={store}", folder="out")
     assert ("1 of 1 jobs finished" in run.out, before.items() <= contents("out").items()) == (
@@ -145,9 +147,9 @@ def test_trees_in_a_skops_file_need_trust(leaklab, model):
     assert leaklab(*job, "target.trusted=true").status == 0
 
 
-def test_two_jobs_in_one_folder_are_both_uploaded(spawn, tmp_path):
-    store = f"sqlite:///{tmp_path}/mlflow.db"
-    job = (command("leaklab"), *TINY, "output_dir=out", f"tracking.uri={store}")
+def test_two_jobs_in_one_folder_are_both_uploaded(spawn, tmp_path, new_store):
+    store = new_store("mlflow.db")
+    job = ("leaklab", *TINY, "output_dir=out", f"tracking.uri={store}")
     outputs = [finish(process) for process in [spawn(*job, f"seed={seed}") for seed in (0, 1)]]
     assert sum("Waiting for the job" in output for output in outputs) == 1
     assert statuses(store) == [[], ["FINISHED"] * 2]
@@ -160,12 +162,6 @@ def test_workers_end_with_the_sweep_that_started_them(spawn, tmp_path):
     children = psutil.Process(sweep.pid).children(recursive=True)
     sweep.terminate()
     sweep.wait()
-
-    def is_alive(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
 
     try:
         wait_until(lambda: not any(map(is_alive, children)), 30)
@@ -180,12 +176,11 @@ def test_a_store_that_hangs_does_not_hold_up_the_gate(spawn):
         store = f"tracking.uri=http://127.0.0.1:{silent.getsockname()[1]}"
         patient = os.environ | {"MLFLOW_HTTP_REQUEST_TIMEOUT": "100000"}
         job = (*TINY, store, "tracking.timeout=1", "gate=true", "output_dir=out")
-        assert "no answer within" in finish(spawn(command("leaklab"), *job, env=patient), status=4)
+        assert "no answer within" in finish(spawn("leaklab", *job, env=patient), status=4)
     assert json.loads(Path("out/result.json").read_text())["verdict"] == "inconclusive"
 
 
-def test_an_audit_on_one_core_leaves_the_callers_generators_alone(monkeypatch):
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+def test_an_audit_on_one_core_leaves_the_callers_generators_alone():
     model = fitted(LogisticRegression(), table := people(), ["age"])
     before = random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
     package.audit(

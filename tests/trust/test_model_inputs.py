@@ -245,7 +245,7 @@ def test_auxiliary_rows_and_the_gate_work_from_python():
     model = one_hot(["zip"]).fit(x[MEMBER], y[MEMBER])
     x.assign(y=y)[:50].to_csv("more.csv", index=False)
     arguments = model, x.assign(y=y), "y", MEMBER
-    with pytest.raises(LeaklabError, match="The verdict is") as raised:
+    with pytest.raises(LeaklabError, match="Verdict: inconclusive") as raised:
         package.audit(*arguments, settings=FEW | {"dataset.aux_path": "more.csv", "gate": True})
     assert raised.value.report.result["data"]["auxiliary"] == 50
 
@@ -328,7 +328,7 @@ class WantsThreads(LogisticRegression):
         return super().fit(rows, labels)
 
 
-def test_models_that_ask_for_threads_do_not_hang_the_workers():
+def test_models_that_ask_for_threads_do_not_hang_the_workers(all_cores):
     script = f"""
 import sys
 sys.path.append({str(Path(__file__).parents[2])!r})
@@ -341,7 +341,7 @@ for model in (LGBMClassifier(n_estimators=5, num_threads=2, verbose=-1), WantsTh
     assert done.stdout.count(b"inconclusive") == 2, done.stderr
 
 
-def test_spawned_workers_keep_scikit_learns_settings(monkeypatch):
+def test_spawned_workers_keep_scikit_learns_settings(monkeypatch, all_cores):
     monkeypatch.setattr(workers, "_can_fork", lambda: False)
     x, y = measurements(ROWS)
     by_name = make_column_transformer(("passthrough", ["x0", "x1"]))

@@ -119,7 +119,7 @@ def test_the_suite_passes_on_the_lowest_versions_that_are_admitted(tmp_path):
     try:
         subprocess.run([sys.executable, "-m", "venv", tmp_path / "lowest"], check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", f"{ROOT}[dev]", *lowest], check=True)
-        tests = [python, "-m", "pytest", "-q", "-n", "2", "--dist", "loadfile", "-m", "not soak"]
+        tests = [python, "-m", "pytest", "-q", "-n", "2", "--dist", "worksteal", "-m", "not soak"]
         assert subprocess.run(tests, cwd=ROOT).returncode == 0
     finally:
         shutil.rmtree(tmp_path / "lowest")

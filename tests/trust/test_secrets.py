@@ -1,7 +1,5 @@
 """No id, cell, password or token reaches anything that is meant to be shared."""
 
-import os
-import subprocess
 from pathlib import Path
 
 import joblib
@@ -14,7 +12,6 @@ from leaklab.addresses import escaped, public_address
 from tests.helpers import (
     OWN,
     QUICK,
-    command,
     fitted,
     free_port,
     listening,
@@ -29,18 +26,17 @@ PRIVATE = ("scores.csv", "records.html", "failure.txt")
 
 
 @pytest.fixture
-def server(spawn, tmp_path):
+def server(start_mlflow, new_store, tmp_path):
     """A real MLflow server on loopback, with its files under `server/`."""
-    (folder := tmp_path / "server").mkdir()
-    port, quiet = free_port(), {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    words = ("server", "--workers=1", "--host=127.0.0.1", f"--port={port}")
-    options = {"env": os.environ | quiet, "stdout": subprocess.DEVNULL, "cwd": folder}
-    spawn(command("mlflow"), *words, "--backend-store-uri=sqlite:///server.db", **options)
+    port, backend = free_port(), f"--backend-store-uri={new_store('server/server.db')}"
+    start_mlflow("server", "--workers=1", backend, port=port, cwd=tmp_path / "server")
     wait_until(lambda: listening(port))
     return f"127.0.0.1:{port}"
 
 
-def test_marks_stay_out_of_every_shareable_output(leaklab, server, service, tmp_path, monkeypatch):
+def test_marks_stay_out_of_every_shareable_output(
+    leaklab, server, service, tmp_path, monkeypatch, all_cores
+):
     table = people(400).drop(columns="joined")
     table["person"] = ID + table["person"]
     table.loc[:2, "city"] = CELL
@@ -64,7 +60,7 @@ def test_marks_stay_out_of_every_shareable_output(leaklab, server, service, tmp_
     service.script = {number: (401, {}) for number in range(9)}
 
     store = f"tracking.uri=http://bob:{PASSWORD}@{server}"
-    own = (*OWN, "target=file", "target.trusted=true", "shadows.count=4", "report.by=city", store)
+    own = (*OWN, "target=file", "target.trusted=true", *QUICK[1:], "report.by=city", store)
     closed = f"127.0.0.1:{free_port()}"
     runs = [
         leaklab(*own, "target.path=model.joblib"),

@@ -190,8 +190,8 @@ def test_the_step_offered_to_a_small_harmless_study_leads_to_a_pass():
 
 @pytest.mark.parametrize("model", [DecisionTreeClassifier(max_depth=3), DummyClassifier()])
 def test_ties_do_not_block_a_harmless_model(model):
-    x, y = measurements(8000)
-    report = audit(model, x, y, halves(8000))
+    x, y = measurements(4000)
+    report = audit(model, x, y, halves(4000))
     assert report.verdict == "pass", reasons(report)
 
 

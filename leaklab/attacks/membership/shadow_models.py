@@ -1,7 +1,7 @@
 """The attacker's own models, which are trained like the target on records of its choice."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class ShadowModels:
     seed: int
     offers: Access | None = None
     defend: Callable[[Recipe], Recipe] = lambda recipe: recipe
+    _calibrations: dict[int | None, Calibration] = field(default_factory=dict, init=False)
 
     @property
     def show_weights(self) -> bool:
@@ -67,8 +68,10 @@ class ShadowModels:
 
     def calibration(self, count: int | None = None) -> Calibration:
         """Those shadows' answers, and which candidates each trained on."""
-        signals = self.store.signals(self.calibration_request(count))
-        return Calibration(signals, self._masks(count), self.block)
+        if count not in self._calibrations:
+            signals, is_in = self.store.signals(self.calibration_request(count)), self._masks(count)
+            self._calibrations[count] = Calibration(signals, is_in, self.block)
+        return self._calibrations[count]
 
     def disjoint_request(self, index: int = 0, recipe: Recipe | None = None) -> Request:
         """

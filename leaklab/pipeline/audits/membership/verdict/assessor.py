@@ -58,10 +58,10 @@ class Assessor:
         audited, leakage, results = self.audited, self._leakage, self._checks()
         limits = [*audited.limits, *self._missing_attacks()]
         decision = decide_verdict(leakage, self._blind, results, limits, audited.own_recipe)
-        # The memorising control costs a second, which a sweep spends only where a pass needs it.
+        # The memorising control takes time, which a sweep spends only where a pass needs it.
         if self._strong and (decision.verdict == "pass" or audited.request is None):
             results["memoriser"] = checks.finds_a_leak(
-                controls.memoriser_auc(self.view, self._strong)
+                controls.memoriser_aucs(self.view, self._strong)
             )
             decision = decide_verdict(leakage, self._blind, results, limits, audited.own_recipe)
         strongest, tpr = leakage.headline
@@ -138,7 +138,7 @@ class Assessor:
         return {
             "resemblance": resemblance(self.view.signals, self._is_member, shadows),
             "same_inputs": self.same_inputs,
-            "memoriser": checks.finds_a_leak(None),
+            "memoriser": checks.finds_a_leak(()),
             "same_population": checks.same_population(self._blind, self.policy),
             "duplicates": checks.few_duplicates(self.usable),
             "ties": checks.fine_answers(self.view.signals.margin, answers),

@@ -1,5 +1,6 @@
 """The audit's checks of itself. Each tolerance is on the size of an effect."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,11 +55,16 @@ def same_population(blind: BlindResult | None, policy: Policy) -> Check:
     )
 
 
-def finds_a_leak(auc: float | None) -> Check:
-    """Whether the attacks work on these rows, given their AUC against a model that memorises."""
+def finds_a_leak(aucs: Iterable[float]) -> Check:
+    """Whether an attack works on these rows, given each one's AUC on a model that memorises."""
+    auc = None
+    for next_auc in aucs:
+        auc = max(auc or 0, next_auc)
+        if auc >= _MEMORISER_AUC:
+            break  # The other attacks need not run.
     found = "Not run, as no pass rests on it."
     if auc is not None:
-        found = f"Their best AUC on it is {auc:.3f}."
+        found = f"They reach an AUC of {auc:.3f} on it."
     return Check(
         "Do the attacks find the leak in a model that memorises these rows?",
         None if auc is None else auc >= _MEMORISER_AUC,

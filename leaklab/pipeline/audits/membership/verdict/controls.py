@@ -1,6 +1,6 @@
 """Two control experiments: an attack with no model, and the attacks on a model that memorises."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,9 +80,9 @@ class _UncachedStore:
         return self.fitted[key]
 
 
-def memoriser_auc(view: AttackerView, attacks: Iterable[MembershipAttack]) -> float:
+def memoriser_aucs(view: AttackerView, attacks: Iterable[MembershipAttack]) -> Iterator[float]:
     """
-    The attacks' best AUC against fully grown trees on some of these rows.
+    Each attack's AUC in turn, against fully grown trees on some of these rows.
 
     Half of the labels are redrawn, so that even easy data has something to memorise. Where the
     labels are not classes, all are.
@@ -97,4 +97,5 @@ def memoriser_auc(view: AttackerView, attacks: Iterable[MembershipAttack]) -> fl
     pool = RecordPool(records, candidate_count=count, training_size=count // 2)
     shadows = ShadowModels(pool, recipe, store, ShadowSettings(count=4), view.shadows.seed)
     control = AttackerView(Target(recipe.offers, model.query, lambda: model), shadows)
-    return float(max(roc_auc_score(is_member, attack.score(control).values) for attack in attacks))
+    for attack in attacks:
+        yield float(roc_auc_score(is_member, attack.score(control).values))
