@@ -1,6 +1,7 @@
 """Failures that the user can cure. The command line prints them without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import ClassVar
 
@@ -49,6 +50,18 @@ class StorageError(LeaklabError):
 def data_error(found: str, advice: str) -> InputError:
     """An error in two sentences: what was `found` is private, and the `advice` can be shared."""
     return InputError(f"{found} {advice}", shareable=advice)
+
+
+@contextmanager
+def wrap_user_errors(doing: str, cure: str) -> Iterator[None]:
+    """Turn whatever a user's code raises into one message. Its own words stay private."""
+    try:
+        yield
+    except LeaklabError:
+        raise
+    except Exception as error:
+        cause = f"{doing}: {type(error).__name__}"
+        raise InputError(f"{cause}: {str(error)[:600]}\n{cure}", f"{cause}. {cure}") from error
 
 
 def shareable_reason(error: BaseException) -> str:

@@ -61,6 +61,16 @@ def is_users(module: ModuleType) -> bool:
     return module.__name__ == "__main__" or _is_users_file(module.__name__, _file_of(module))
 
 
+def libraries_of(thing: Any) -> list[str]:
+    """The top-level packages that define an object's class and its bases, its own first."""
+    return list(dict.fromkeys(kind.__module__.partition(".")[0] for kind in type(thing).__mro__))
+
+
+def comes_from(thing: Any, library: str) -> bool:
+    """Whether an object's class is, or derives from, one of a library's. Nothing is imported."""
+    return library in libraries_of(thing)
+
+
 def library_version(module_name: str) -> str:
     """The name and version of the library that a loaded module belongs to."""
     name = module_name.partition(".")[0]

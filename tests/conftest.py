@@ -29,7 +29,7 @@ from tests.commands import Command
 from tests.helpers import ROOT, command
 
 pytest_plugins = ["tests.own_models"]
-os.environ.update(mlflow_environment())
+os.environ.update(mlflow_environment(), KERAS_BACKEND="torch")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

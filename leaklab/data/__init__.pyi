@@ -6,5 +6,5 @@ from .tasks import LanguageModelling as LanguageModelling
 from .tasks import Regression as Regression
 from .tasks import Signals as Signals
 from .tasks import Task as Task
-from .user.dataset import InMemoryTable as InMemoryTable
 from .user.dataset import UserFile as UserFile
+from .user.in_memory import InMemoryTable as InMemoryTable

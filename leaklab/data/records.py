@@ -1,6 +1,7 @@
 """Labelled records. They never say who is a member."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,20 @@ from leaklab.hashing import digest
 
 Inputs = Any
 """A NumPy array, or a SciPy CSR array."""
+
+
+class LazyRows(ABC):
+    """Inputs that are read only when a model needs them. `hashes` has a number for each one."""
+
+    hashes: np.ndarray
+
+    @abstractmethod
+    def __getitem__(self, rows: np.ndarray | slice) -> "LazyRows": ...
+
+
+def take_rows(values: Any, rows: np.ndarray | slice) -> Any:
+    """Those rows, by position, of a frame, a series, an array or `LazyRows`."""
+    return values.iloc[rows] if isinstance(values, pd.DataFrame | pd.Series) else values[rows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +49,9 @@ class Records:
         blocks: For each feature, the number of the raw column that it encodes.
         task: What a model predicts, which also says what the labels and classes mean.
         from_test_file: Marks the publisher's test records, where a paper keeps them apart.
-        raw: The frame, or the dense or sparse array, that a user's own model takes in place of
-            `inputs`.
+        raw: The frame, the dense or sparse array, or the `LazyRows` that a user's own model takes
+            in place of `inputs`.
+        source_rows: For a user's data, each record's position in it.
     """
 
     ids: np.ndarray
@@ -49,6 +65,7 @@ class Records:
     task: Task = field(default_factory=Classification)
     from_test_file: np.ndarray | None = None
     raw: Any = None
+    source_rows: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -62,15 +79,18 @@ class Records:
             columns=None if self.columns is None else self.columns.iloc[rows],
             from_test_file=None,
             raw=None if self.raw is None else self.raw_rows(rows),
+            source_rows=None if self.source_rows is None else self.source_rows[rows],
         )
 
     def raw_rows(self, rows: np.ndarray | slice) -> Any:
         """Those rows of `raw`."""
         assert self.raw is not None
-        return self.raw.iloc[rows] if isinstance(self.raw, pd.DataFrame) else self.raw[rows]
+        return take_rows(self.raw, rows)
 
     @cached_property
     def _raw_hashes(self) -> np.ndarray:
+        if isinstance(self.raw, LazyRows):
+            return self.raw.hashes
         table = self.raw.reshape(len(self), -1) if isinstance(self.raw, np.ndarray) else self.raw
         return pd.util.hash_pandas_object(pd.DataFrame(table), index=False).to_numpy()
 
@@ -101,7 +121,7 @@ class Records:
 
     def signals(self, outputs: np.ndarray) -> Signals:
         """What attacks can measure on these outputs of one or more models on these records."""
-        return self.task.signals(outputs, self.labels)
+        return self.task.read(outputs, self.labels)
 
     @property
     def is_sparse(self) -> bool:
@@ -122,13 +142,19 @@ class Records:
             parts = self.raw.data, self.raw.indices, self.raw.indptr, type(self.raw).__name__
             arrays = (*arrays, *parts)
         elif self.raw is not None:
-            arrays = (*arrays, self._raw_hashes, str(self.raw.dtype))
+            arrays = (*arrays, self._raw_hashes, str(getattr(self.raw, "dtype", None)))
         return digest(*arrays, self.shape, self.labels, len(self.classes), *scaling)
+
+    def labelled_like(self, other: "Records") -> "Records":
+        """These records with the labels and the task of the same rows in another form."""
+        return replace(self, labels=other.labels, classes=other.classes, task=other.task)
 
     def unlabelled(self, inputs: Inputs) -> "Records":
         """New inputs of the same kind, to be asked about. Their labels mean nothing."""
         ids = np.arange(inputs.shape[0])
-        return replace(self, ids=ids, inputs=inputs, labels=np.zeros_like(ids), columns=None)
+        return replace(
+            self, ids=ids, inputs=inputs, labels=np.zeros_like(ids), columns=None, source_rows=None
+        )
 
     def duplicate_ids(self) -> np.ndarray:
         """A number per record, equal for records with the same input and label."""

@@ -21,19 +21,18 @@ def numbered_words(words: pd.Series, size: int) -> tuple[np.ndarray, tuple[str, 
     return common.get_indexer(words) % (len(common) + 1), (*common, "<rare>")
 
 
-def text_records(
-    ids: np.ndarray, texts: pd.Series, labels: np.ndarray | None, classes: tuple[str, ...]
-) -> Records:
-    """Texts as records: TF-IDF with labels, and without them each text's first 128 words."""
+def text_records(ids: np.ndarray, texts: pd.Series, is_labelled: bool) -> Records:
+    """Texts as records: TF-IDF if labels are to follow, and else each text's first 128 words."""
+    no_labels = np.zeros(len(texts), int)
     if not texts.str.contains(r"\S").any():
         raise SettingError(f"Column '{texts.name}' is empty. Set dataset.text to the text column.")
-    if labels is not None:
+    if is_labelled:
         weights = TfidfVectorizer(token_pattern=_WORD, dtype=np.float32).fit_transform(texts)
-        return Records(ids, sparse.csr_array(weights).sorted_indices(), labels, classes)
+        return Records(ids, sparse.csr_array(weights).sorted_indices(), no_labels, ())
     words = texts.reset_index(drop=True).astype(object).str.lower().str.findall(_WORD)
     words = words.str[:_LENGTH].explode().dropna()
     numbers, vocabulary = numbered_words(words, _VOCABULARY)
     places = words.groupby(level=0).cumcount()
     tokens = np.full((len(texts), max(2, places.max() + 1)), PADDING)
     tokens[words.index, places] = numbers
-    return Records(ids, tokens, np.zeros(len(texts), int), vocabulary, task=LanguageModelling())
+    return Records(ids, tokens, no_labels, vocabulary, task=LanguageModelling())

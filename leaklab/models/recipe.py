@@ -81,6 +81,11 @@ class Recipe(Settings, ABC):
         """Where it trains: `cpu` or `cuda`."""
         return "cpu"
 
+    @property
+    def survives_a_fork(self) -> bool:
+        """Whether it can train in a forked worker. If not, workers start afresh."""
+        return True
+
     def check(self, records: Records) -> None:
         """Raise `SettingError` if this recipe cannot learn from such records."""
         if not isinstance(records.task, self.task):

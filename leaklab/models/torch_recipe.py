@@ -99,10 +99,14 @@ class TorchRecipe(Recipe):
 
     def check(self, records: Records) -> None:
         super().check(records)
-        if self.device == "cuda" and not torch.cuda.is_available():
-            raise SettingError("device=cuda, but torch finds no CUDA device. Use device=auto.")
+        self.check_device()
         if records.is_sparse and not DenseStack.accepts(self.build((1,), len(records.classes))):
             raise SettingError("Sparse inputs need a fully connected network. Use target=mlp.")
+
+    def check_device(self) -> None:
+        """Raise if it is to train on a device that is not there."""
+        if self.device == "cuda" and not torch.cuda.is_available():
+            raise SettingError("device=cuda, but torch finds no CUDA device. Use device=auto.")
 
     def start(self, records: Records, seed: int, fitted: Preprocessing = None) -> nn.Module:
         """The untrained module of a plan. For sparse inputs its size follows the vocabulary."""

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from leaklab.attacks.base import Attack
-from leaklab.data.user.dataset import InMemoryTable
+from leaklab.data.user.in_memory import InMemoryTable
 from leaklab.errors import LeaklabError
 from leaklab.models.external.objects import InMemoryModel
 from leaklab.pipeline.config.builder import read_options
@@ -69,10 +69,12 @@ class GateError(LeaklabError):
 def audit(
     model: Any,
     data: Any,
-    label: Any,
-    member: Any,
+    label: Any = None,
+    member: Any = None,
     *,
+    test: Any = None,
     id: Any = None,
+    weight: Any = None,
     adversary: str | Attack | Sequence[str | Attack] | None = None,
     train_function: Any = None,
     output_dir: str | Path | None = None,
@@ -82,12 +84,17 @@ def audit(
     Audit a fitted model. Neither it nor the data is changed.
 
     Args:
-        model: A scikit-learn classifier or pipeline, a torch module, or a function of the rows.
-        data: A DataFrame or an array with one row per record, members and non-members together.
-        label: A column's name, or one value per row. Likewise `member` and `id`.
+        model: A fitted classifier or regressor of any library, or a function of the rows.
+        data: One row per record: a pandas or polars DataFrame, an array, a tensor, or a torch
+            Dataset of inputs and labels.
+        label: A column's name, or one value per row. Likewise `member`, `id` and `weight`.
         member: Whether the model was trained on the row.
+        test: In place of `member`, the rows that were held out: a frame with the same columns,
+            or `(inputs, labels)`. `data` then holds the training rows alone.
+        weight: The sample weights that the model was trained with.
         adversary: Attacks by name or as objects, such as `["rmia", Lira(mode="offline")]`.
-        train_function: For a torch module, `train(module, inputs, labels)`.
+        train_function: `fit(inputs, labels)`, which returns a model trained as this one was. For
+            a torch module it may be `train(module, inputs, labels)`.
         output_dir: Also write the job's files there, and log them to MLflow.
         settings: Any of the command's, such as `{"shadows.count": 32, "report.by": ["sex"]}`.
 
@@ -98,7 +105,14 @@ def audit(
     with worded_for_python():
         started = time.time()
         values, overrides = config_from(settings or {}, adversary, output_dir)
-        table = {"data": data, "label": label, "member": member, "id": id}
+        table = {
+            "data": data,
+            "test": test,
+            "label": label,
+            "member": member,
+            "id": id,
+            "weight": weight,
+        }
         in_memory = {
             "dataset": _node(InMemoryTable, values["dataset"], table),
             "target": _node(

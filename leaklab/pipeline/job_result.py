@@ -4,6 +4,7 @@ import platform
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import PurePath
@@ -11,6 +12,7 @@ from typing import Annotated, Any
 
 import leaklab
 from leaklab.conf.schema import PublishedFigures
+from leaklab.models.external.provenance import Provenance
 from leaklab.pipeline.audits.result import AuditResult
 from leaklab.pipeline.reporting.console import aligned
 from leaklab.pipeline.runs.output_folder import RESULT, STAGES, File
@@ -64,9 +66,15 @@ class JobResult:
         defense = "" if self.names["defense"] == "none" else f" with {self.names['defense']}"
         return f"{target}{defense} on {self.result.data.name}"
 
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """When the audit began, in UTC, and what identifies a user's model."""
+        date = datetime.fromtimestamp(self.started, UTC).isoformat(timespec="seconds")
+        return {"date": date, **to_json(self.result.provenance or Provenance())}
+
     def to_json(self) -> dict[str, Any]:
         """The result in format 1."""
-        stored = to_json(self)
+        stored = to_json(self) | {"provenance": self.provenance}
         shown = self.result.summary_metrics or SummaryMetrics(self.result.table_metrics)
         stored["summary_metrics"] = to_json(shown)
         for name, metrics in stored["attacks"].items():

@@ -13,8 +13,9 @@ from sklearn.linear_model import LogisticRegression
 
 import leaklab as package
 from leaklab import memory
-from leaklab.data.user import capacity, tables
 from leaklab.data.user.dataset import UserFile
+from leaklab.data.user.formats import capacity, text_file
+from leaklab.data.user.formats.reading import read_table
 from leaklab.errors import InputError
 from tests.helpers import OWN, QUICK, fitted, people
 
@@ -180,11 +181,11 @@ def test_a_file_that_cannot_fit_in_memory_is_refused_unread(monkeypatch, name):
     table.to_parquet(name) if "parquet" in name else table.to_csv(name, index=False)
     monkeypatch.setattr(capacity, "WORTH_CHECKING", 0)
     monkeypatch.setattr(memory, "memory_limit", lambda: 540 << 20)
-    assert len(tables.read_table(Path(name), "income", ["city"]).table) == 20_000
-    monkeypatch.delattr(tables, "read_delimited")
+    assert len(read_table(Path(name), "income", ["city"]).table) == 20_000
+    monkeypatch.delattr(text_file, "read_delimited")
     monkeypatch.delattr(pd, "read_parquet")
     with pytest.raises(InputError, match=f"Reading {name} needs about 0.6 GB"):
-        tables.read_table(Path(name), "income")
+        read_table(Path(name), "income")
 
 
 @given(
@@ -197,4 +198,4 @@ def test_any_text_that_pandas_writes_is_read_back(tmp_path_factory, cells, separ
     path = tmp_path_factory.mktemp("table") / "a.csv"
     table = pd.DataFrame({"label": np.arange(len(cells)) % 2, "note": cells, "size": 1})
     table.to_csv(path, sep=separator, index=False)
-    assert tables.read_table(path, "label").table["note"].tolist() == cells
+    assert read_table(path, "label").table["note"].tolist() == cells

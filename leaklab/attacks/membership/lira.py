@@ -1,6 +1,6 @@
 """The likelihood-ratio attack (Carlini et al., 2022)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -12,8 +12,10 @@ from leaklab.access import Access
 from leaklab.attacks.membership.attack import Scores
 from leaklab.attacks.membership.calibrated import CalibratedAttack
 from leaklab.attacks.membership.calibration import Calibration, masked_median
+from leaklab.attacks.membership.residuals import shrunk_ratio
 from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
+from leaklab.data.tasks import Signals
 from leaklab.data.tasks.base import finite
 from leaklab.errors import UnmetNeedError
 from leaklab.models.store.request import Request
@@ -44,16 +46,25 @@ class Lira(CalibratedAttack):
     takes φ for networks, and for other models whichever finds more members on the shadows. Against
     labels alone, the signal is the target's correctness, with Bernoulli rates in place of the
     Gaussians.
+
+    A regressor's signal is the signed residual, prediction − y: OUT shadows err to one side on a
+    record, and training pulls that error towards zero. As its spread differs much from record to
+    record, each side has a Student's t whose variance is shrunk towards the pooled one.
+    `auto` takes that or φ = −|residual|^(2/3), whichever is better on the shadows, and
+    `signal=squared_error` is the textbook choice.
     """
 
     needs = Access(0)
 
     variance: Literal["auto", "pooled", "per_record"] = "auto"
-    signal: Literal["auto", "log_odds", "arcsine"] = "auto"
+    signal: Literal["auto", "log_odds", "arcsine", "residual", "squared_error"] = "auto"
 
     def requests(self, view: AttackerView) -> list[Request]:
         if self.signal == "arcsine" and Access.PROBABILITIES not in view.target.offers:
             raise UnmetNeedError("signal=arcsine needs probabilities. Use signal=auto.")
+        is_for_numbers = self.signal in ("residual", "squared_error")
+        if is_for_numbers and not view.candidates.task.predicts_a_number:
+            raise UnmetNeedError(f"signal={self.signal} is for regressors. Use signal=auto.")
         return super().requests(view)
 
     def score(self, view: AttackerView) -> Scores:
@@ -81,28 +92,53 @@ class Lira(CalibratedAttack):
         rarer_side = min(shadows.is_in.sum(axis=0).mean(), (~shadows.is_in).sum(axis=0).mean())
         few = 2 * rarer_side < _PER_RECORD_FROM
         pooled = self.variance == "pooled" or (self.variance == "auto" and few)
-        compare = partial(self.compare, pooled=pooled)
-        margins = np.vstack([view.signals.margin, shadows.signals.margin[:, shadows.candidates]])
-        signal = view.remembered(self, lambda: self._choose_signal(view, margins[1:], compare))
+        signal = view.remembered(self, lambda: self._choose_signal(view, pooled))
+        both = [view.signals, shadows.signals.records(shadows.candidates)]
         variance = "pooled" if pooled else "per_record"
-        return _SIGNALS[signal](margins), compare, {"variance": variance, "signal": signal}
+        chosen: dict[str, float | str] = {
+            "variance": "shrunk" if self._shrinks(signal) else variance,
+            "signal": signal,
+        }
+        return _values_of(signal, both), self._comparison(signal, pooled), chosen
 
-    def _choose_signal(self, view: AttackerView, margins: np.ndarray, compare: Comparison) -> str:
+    def _shrinks(self, signal: str) -> bool:
+        return signal == "residual" and self.variance == "auto"
+
+    def _comparison(self, signal: str, pooled: bool) -> Comparison:
+        if signal == "residual" and self.mode == "offline":
+            return partial(self.compare_offline_residuals, pooled=pooled)
+        return shrunk_ratio if self._shrinks(signal) else partial(self.compare, pooled=pooled)
+
+    def _choose_signal(self, view: AttackerView, pooled: bool) -> str:
         shadows = view.calibration()
         if self.signal != "auto":
             return self.signal
-        if view.shadows.show_weights or Access.PROBABILITIES not in view.target.offers:
+        if view.candidates.task.predicts_a_number:
+            options = ["residual", "log_odds"]
+        elif view.shadows.show_weights or Access.PROBABILITIES not in view.target.offers:
             return "log_odds"
+        elif np.isfinite(shadows.signals.margin[:, shadows.candidates]).all() or shadows.played:
+            options = ["log_odds", "arcsine"]
+        else:
+            return "arcsine"
         if not shadows.played:
-            return "log_odds" if np.isfinite(margins).all() else "arcsine"
+            return options[0]
         sample = replace(shadows, is_in=shadows.is_in[:, :_CHOICE_RECORDS])
-        is_in = sample.is_in[: sample.played]
+        signals, is_in = shadows.signals.records(sample.candidates), sample.is_in[: sample.played]
 
         def members_found(signal: str) -> float:
-            scores = _rehearsed(compare, _SIGNALS[signal](margins[:, :_CHOICE_RECORDS]), sample)
+            compare = self._comparison(signal, pooled)
+            scores = _rehearsed(compare, _values_of(signal, [signals]), sample)
             return (scores[is_in] > np.quantile(scores[~is_in], 1 - _CHOICE_FPR)).mean()
 
-        return max(_SIGNALS, key=members_found)
+        return max(options, key=members_found)
+
+    def compare_offline_residuals(
+        self, residual: np.ndarray, of_shadows: np.ndarray, is_in: np.ndarray, pooled: bool
+    ) -> np.ndarray:
+        """How far the residual has moved from the OUT shadows' towards zero, in deviations."""
+        side = -np.sign(masked_median(of_shadows, ~is_in))
+        return side * self.compare(residual, of_shadows, is_in, pooled)
 
     def compare_correctness(
         self, correct: np.ndarray, of_shadows: np.ndarray, is_in: np.ndarray
@@ -129,11 +165,14 @@ class Lira(CalibratedAttack):
         return (z_out**2 - z_in**2) / 2 + np.log(spread_out / spread_in)
 
 
-def _arcsine(margins: np.ndarray) -> np.ndarray:
-    return np.arcsin(np.sqrt(special.expit(margins)))
-
-
-_SIGNALS = {"log_odds": finite, "arcsine": _arcsine}
+def _values_of(signal: str, models: Sequence[Signals]) -> np.ndarray:
+    """That signal of all the models, shaped (models, records)."""
+    if signal == "residual":
+        return np.vstack([np.asarray(one.residual) for one in models])
+    if signal == "squared_error":
+        return -np.vstack([one.loss for one in models])
+    margins = np.vstack([one.margin for one in models])
+    return np.arcsin(np.sqrt(special.expit(margins))) if signal == "arcsine" else finite(margins)
 
 
 def _rehearsed(compare: Comparison, of_shadows: np.ndarray, shadows: Calibration) -> np.ndarray:

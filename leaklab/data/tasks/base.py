@@ -1,7 +1,7 @@
 """What every task is, and what every task lets attacks measure on a model's outputs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -60,6 +60,11 @@ class Signals(ABC):
         return None
 
     @property
+    def residual(self) -> np.ndarray | None:
+        """The prediction less the label, where those are numbers."""
+        return None
+
+    @property
     def vectors(self) -> np.ndarray:
         """The outputs as float32 vectors whose distances mean something. By default φ alone."""
         return finite(self.margin)[..., None].astype(np.float32)
@@ -89,6 +94,14 @@ def finite(margins: np.ndarray) -> np.ndarray:
     return np.clip(margins, -edge, edge)
 
 
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """A figure of utility: the mean of one value per record, put through a rising function."""
+
+    values: np.ndarray
+    finish: Callable[[float], float] = float
+
+
 @dataclass(frozen=True)
 class Task(ABC):
     """
@@ -103,6 +116,7 @@ class Task(ABC):
         input_type: Of the tensors that networks are given. Likewise `label_type`.
         has_cheap_queries: Whether a model can be asked about thousands of further records.
         shifts: The kinds of `shift` that suit its inputs, or None for all of them.
+        predicts_a_number: Whether a user's label column is read as numbers, and not as classes.
     """
 
     name: ClassVar[str]
@@ -114,6 +128,23 @@ class Task(ABC):
     label_type: ClassVar[str] = "float32"
     has_cheap_queries: ClassVar[bool] = True
     shifts: ClassVar[tuple[str, ...] | None] = None
+    predicts_a_number: ClassVar[bool] = False
+
+    def read(self, outputs: np.ndarray, labels: np.ndarray) -> Signals:
+        """What attacks can measure on a model's outputs."""
+        return self.signals(outputs, labels)
+
+    def measures(self, signals: Signals) -> Mapping[str, Measure]:
+        """By name, the figures of utility that a result reports."""
+        return {name: Measure(values) for name, values in signals.utility.items()}
+
+    def standardised(self, values: Any) -> Any:
+        """A user's model's outputs, as an array or a tensor, on the scale of the labels."""
+        return values
+
+    def scaled_to(self, signals: Signals) -> Self:
+        """The task with its likelihood scaled to the errors of this model, if it has a scale."""
+        return self
 
     @abstractmethod
     def loss(self, outputs: "Tensor", labels: "Tensor") -> "Tensor":

@@ -9,7 +9,7 @@ from scipy import sparse
 from leaklab.data.encoding import LARGEST
 from leaklab.data.images import image_records
 from leaklab.data.records import Records
-from leaklab.data.user.tables import Table
+from leaklab.data.user.table import Table
 from leaklab.errors import SettingError
 
 
@@ -23,7 +23,9 @@ def joined_arrays(sources: Sequence[Table], spare_columns: Sequence[str]) -> Any
         )
     arrays = [source.array for source in sources if source.array is not None]
     if len(arrays) < len(sources) or len({one.shape[1:] for one in arrays}) > 1:
-        raise SettingError(f"dataset.aux_path must hold inputs of the same shape as {path}.")
+        raise SettingError(
+            f"The test and auxiliary rows must hold inputs of the same shape as {path}."
+        )
     if sparse.issparse(first):
         # Only these two formats can be indexed by row.
         layout = "csc" if first.format == "csc" else "csr"
@@ -35,8 +37,9 @@ def joined_arrays(sources: Sequence[Table], spare_columns: Sequence[str]) -> Any
     return array
 
 
-def array_records(array: Any, ids: np.ndarray, labels: Any, classes: tuple[str, ...]) -> Records:
-    """The records of a matrix of features, or of an array of images."""
+def array_records(array: Any, ids: np.ndarray) -> Records:
+    """The records of a matrix of features, or of an array of images, as yet without labels."""
+    labels, classes = np.zeros(len(ids), int), ()
     if sparse.issparse(array):
         inputs = sparse.csr_array(array.astype(np.float32))
         inputs.sum_duplicates()

@@ -1,6 +1,7 @@
 """Giving each column a type: numbers, dates or categories."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from leaklab.data.user.numbers import (
     read_numbers,
     read_plain_numbers,
 )
+from leaklab.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,27 @@ def type_columns(
     pa.default_memory_pool().release_unused()
     ordered = pd.DataFrame({name: typed[name] for name in table}, table.index, copy=False)
     return TypedTable(ordered, frozenset(numeric | numbers.keys()))
+
+
+def as_numbers(
+    column: pd.Series, beside: pd.DataFrame, conventions: Conventions
+) -> np.ndarray | None:
+    """One column as numbers, or None. The columns `beside` it may settle its decimal mark."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(np.float64, na_value=np.nan)
+    if (found := _numbers_in(column, conventions)) is None:
+        return None
+    texts = beside.select_dtypes(exclude=["number", "bool"]).items() if found.is_ambiguous else ()
+    others: list[Numbers] = []
+    for _, other in texts:
+        with suppress(InputError):
+            others += filter(None, [_numbers_in(other, conventions)])
+    return choose_reading(found, others, conventions.separator)
+
+
+def _numbers_in(column: pd.Series, conventions: Conventions) -> Numbers | None:
+    plain = read_plain_numbers(column, conventions.decimal)
+    return plain or read_numbers(Spellings.of(column), conventions.decimal)
 
 
 def _categories(spellings: Spellings, names: pd.Series) -> pd.Categorical:

@@ -1,40 +1,47 @@
-"""A user's own records, from a file or from memory."""
+"""A user's own records: the roles of a table's columns, and reading it from files."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, Field
-from scipy import sparse
+from pydantic import BeforeValidator
 
 from leaklab.data.dataset import Data, Dataset
 from leaklab.data.encoding import LARGEST, encode
 from leaklab.data.records import Records
-from leaklab.data.spellings import TEXT
 from leaklab.data.user.arrays import array_records, joined_arrays
-from leaklab.data.user.cells import Conventions, TypedTable, type_columns
+from leaklab.data.user.cells import Conventions, TypedTable, as_numbers, type_columns
 from leaklab.data.user.dates import DateOrder
+from leaklab.data.user.formats.reading import read_table
+from leaklab.data.user.joining import in_one_style, joined_columns, joined_index, joined_labels
+from leaklab.data.user.labels import UserLabels
 from leaklab.data.user.raw_features import RawFeatures
-from leaklab.data.user.roles import read_ids, read_labels, read_members
-from leaklab.data.user.tables import Table, read_table
+from leaklab.data.user.roles import read_ids, read_members, read_weights
+from leaklab.data.user.table import Table
 from leaklab.errors import SettingError, data_error
 from leaklab.settings import Settings, listed
+from leaklab.sources import import_named
 
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+_ROLES = ("label", "member", "id", "weight", "text")
 
 
 class TableSettings(Settings):
     """
     The roles of a table's columns, and how its cells are written.
 
-    Every column is a feature, except `label`, `member`, `id` and those in `drop`.
+    Every column is a feature, except `label`, `member`, `id`, `weight` and those in `drop`.
     """
 
     label: str | None = None
+    task: Literal["classification", "regression"] | None = None
+    """By default the model says which, or else the labels do."""
     member: str | None = None
     id: str | None = None
+    weight: str | None = None
     text: str | None = None
     """A column of free text, which is then the only feature. It needs no label."""
     aux_path: Path | None = None
@@ -43,56 +50,45 @@ class TableSettings(Settings):
     decimal: Literal["point", "comma"] | None = None
     dates: DateOrder | None = None
 
-    def read_file(self, path: Path) -> Table:
+    def read_file(self, path: Path, **options: Any) -> Table:
         """The file's cells, before any column has a role."""
         unencoded = filter(None, (self.label, self.id, self.text, *self.drop))
-        return read_table(path.expanduser(), self.label or self.text or "", list(unencoded))
+        known_column = self.label or self.text or ""
+        return read_table(path.expanduser(), known_column, list(unencoded), **options)
 
-    def read(self, main: Table) -> Data:
-        """The data set whose candidates are in `main`. Any auxiliary rows follow them."""
-        features = self._feature_names(main)
-        sources = [main, *([self.read_file(self.aux_path)] if self.aux_path else [])]
-        labels, classes = self._labels(sources)
-        ids, notes = self._ids(sources)
-        member = self.member and main.column(self.member, "dataset.member")
-        is_member = None if self.member is None else read_members(member)
-        if main.array is not None:
-            self._refuse_column_settings("an array of inputs")
-            raw_features = RawFeatures(joined_arrays(sources, features))
-            records = array_records(raw_features.cells, ids, labels, classes)
-        elif self.text:
-            self._refuse_column_settings("dataset.text")
-            records, raw_features = self._text_records(sources, features, ids, labels, classes)
-        else:
-            assert labels is not None
-            cells = self._joined(sources, features)
-            typed = self._typed(cells, main)
-            encoded = encode(typed.values)
-            records = Records(
-                ids,
-                encoded.inputs,
-                labels,
-                classes,
-                columns=typed.values,
-                continuous=encoded.continuous,
-                blocks=encoded.blocks,
-            )
-            row_names = main.table[main.row_names] if main.row_names and not self.aux_path else None
-            raw_features = RawFeatures(cells, typed if main.separator else None, row_names)
-            return Data(
-                main.path.name, records, is_member, notes, raw_features, self.id, encoded.notes
-            )
-        return Data(main.path.name, records, is_member, notes, raw_features, self.id)
+    def read(self, main: Table, test: Table | None = None) -> Data:
+        """
+        The data set whose candidates are in `main`. Any auxiliary rows follow them.
+
+        With `test`, the rows of `main` are the members, and those of `test` the non-members.
+        """
+        features, is_member = self._feature_names(main), self._members(main, test)
+        candidates = [main, test] if test else [main]
+        auxiliary = [self.read_file(self.aux_path)] if self.aux_path else []
+        ids, notes = self._ids(candidates, auxiliary)
+        tables = in_one_style([*candidates, *auxiliary], self._with_types)
+        cells = joined_columns(tables, features, "a feature")
+        records, raw_features, encoding_notes = self._unlabelled(tables, cells, ids)
+        labels = self._labels(tables, cells) if self.label else None
+        records = replace(records, source_rows=np.arange(len(ids)))
+        return Data(
+            name=main.path.name,
+            records=labels.put_on(records, labels.look_like_numbers) if labels else records,
+            is_member=is_member,
+            notes=notes,
+            raw_features=raw_features,
+            id_column=self.id,
+            encoding_notes=encoding_notes,
+            labels=labels,
+            weights=self._weights(tables, cells) if self.weight else None,
+        )
 
     def _feature_names(self, source: Table) -> list[str]:
         if not (self.label or self.text):
             raise SettingError("A required setting is missing. Add dataset.label=… to the command.")
-        if self.aux_path and not self.member:
-            raise SettingError(
-                "dataset.aux_path needs dataset.member. Without a member column, auxiliary rows "
-                "are drawn from dataset.path: unset dataset.aux_path."
-            )
-        roles = [(role, getattr(self, role)) for role in ("label", "member", "id", "text")]
+        if self.task and not self.label:
+            raise SettingError("dataset.task has no use without dataset.label. Unset it.")
+        roles = [(role, getattr(self, role)) for role in _ROLES]
         roles += [("drop", name) for name in self.drop]
         taken: dict[str, str] = {}
         for role, name in roles:
@@ -112,21 +108,29 @@ class TableSettings(Settings):
             raise SettingError(f"{source.path} has no column left to learn from. Add features.")
         return features
 
-    def _labels(self, sources: list[Table]) -> tuple[Any, tuple[str, ...]]:
-        if self.label is None:
-            return None, ()
-        columns = [source.column(self.label, "dataset.label") for source in sources]
-        is_typed = not any(source.separator for source in sources)
-        exact = is_typed or columns[0].name in self._categorical(sources[0])
-        return read_labels(pd.concat(columns) if columns[1:] else columns[0], exact)
+    def _members(self, main: Table, test: Table | None) -> np.ndarray | None:
+        if test and self.member:
+            raise SettingError(
+                "dataset.test_path and dataset.member both say who is a member. Give only one."
+            )
+        if test:
+            return np.repeat([True, False], [len(main.table), len(test.table)])
+        if self.aux_path and not self.member:
+            raise SettingError(
+                "dataset.aux_path needs dataset.member or dataset.test_path. Without them, "
+                "auxiliary rows are drawn from dataset.path: unset dataset.aux_path."
+            )
+        return read_members(main.column(self.member, "dataset.member")) if self.member else None
 
-    def _ids(self, sources: list[Table]) -> tuple[np.ndarray, tuple[str, ...]]:
+    def _ids(
+        self, candidates: list[Table], auxiliary: list[Table]
+    ) -> tuple[np.ndarray, tuple[str, ...]]:
         """Without an id column a frame's rows go by its index, and a text file's by position."""
-        main, positions = sources[0], np.arange(sum(len(source.table) for source in sources))
-        index = main.table.index
+        positions = np.arange(sum(len(source.table) for source in [*candidates, *auxiliary]))
+        index = joined_index(candidates)
         if self.id:
-            given_ids = read_ids(main.column(self.id, "dataset.id"))
-        elif main.separator or index.equals(pd.RangeIndex(len(index))):
+            given_ids = read_ids([source.column(self.id, "dataset.id") for source in candidates])
+        elif any(one.separator for one in candidates) or index.equals(pd.RangeIndex(len(index))):
             return positions, ()
         else:
             given_ids = index.to_flat_index().to_numpy(object)
@@ -134,26 +138,59 @@ class TableSettings(Settings):
         note = "The table's index repeats, and so do the ids. scores.csv is in the table's order."
         return np.concatenate([given_ids, positions[len(given_ids) :]]), (note,) if repeats else ()
 
-    def _joined(self, sources: list[Table], features: list[str]) -> pd.DataFrame:
-        """The features of all sheets. Auxiliary rows take the types of the candidates."""
-        main, *others = sources
-        cells = main.table[features]
-        for other in others:
-            extra = pd.DataFrame({name: other.column(name, "a feature") for name in features})
-            if main.separator:
-                cells, extra = cells.astype(TEXT), extra.astype(TEXT)
-            elif other.separator:
-                extra = RawFeatures(extra, self._typed(extra, other)).table()
-            kinds = [name for name in cells if isinstance(cells[name].dtype, pd.CategoricalDtype)]
-            cells = pd.concat([cells, extra]).astype(
-                {name: _with_categories_of(cells[name], extra[name]) for name in kinds}
-            )
-        return cells
+    def _unlabelled(
+        self, tables: list[Table], cells: pd.DataFrame, ids: np.ndarray
+    ) -> tuple[Records, RawFeatures, tuple[str, ...]]:
+        """The records without their labels, their raw features, and notes on their encoding."""
+        main = tables[0]
+        if main.array is not None:
+            self._refuse_column_settings("an array of inputs")
+            array = joined_arrays(tables, list(cells))
+            return array_records(array, ids), RawFeatures(array), ()
+        if self.text:
+            self._refuse_column_settings("dataset.text")
+            return *self._text_records(main, cells, ids), ()
+        typed = self._typed(cells, main)
+        encoded = encode(typed.values)
+        records = Records(
+            ids,
+            encoded.inputs,
+            np.zeros(len(ids), int),
+            (),
+            columns=typed.values,
+            continuous=encoded.continuous,
+            blocks=encoded.blocks,
+        )
+        has_row_names = all(table.row_names for table in tables)
+        row_names = pd.concat(t.table[t.row_names] for t in tables) if has_row_names else None
+        raw_features = RawFeatures(cells, typed if main.separator else None, row_names)
+        return records, raw_features, encoded.notes
+
+    def _labels(self, tables: list[Table], features: pd.DataFrame) -> UserLabels:
+        main = tables[0]
+        name = main.column(str(self.label), "dataset.label").name
+        column, given = joined_columns(tables, [name], "dataset.label")[name], joined_labels(tables)
+        if given is None and not main.separator:
+            given = column if main.array is None else column.to_numpy()
+        is_code = name in self._categorical(main)
+        return UserLabels(
+            column,
+            exact=is_code or not main.separator,
+            read_numbers=partial(as_numbers, column, features, self._conventions(main)),
+            stated=self.task == "regression" if self.task else None,
+            given=given,
+        )
+
+    def _weights(self, tables: list[Table], features: pd.DataFrame) -> np.ndarray:
+        column = joined_columns(tables, [self.weight], "dataset.weight")[self.weight]
+        return read_weights(column, as_numbers(column, features, self._conventions(tables[0])))
+
+    def _conventions(self, source: Table) -> Conventions:
+        marks: dict[str | None, Any] = {"point": ".", "comma": ",", None: None}
+        return Conventions(source.separator, marks[self.decimal], self.dates)
 
     def _typed(self, cells: pd.DataFrame, source: Table) -> TypedTable:
-        marks: dict[str | None, Any] = {"point": ".", "comma": ",", None: None}
-        conventions = Conventions(source.separator, marks[self.decimal], self.dates)
-        typed = type_columns(cells, conventions, self._categorical(source))
+        typed = type_columns(cells, self._conventions(source), self._categorical(source))
         for name in typed.numbers:
             if (is_huge := np.abs(typed.values[name].to_numpy()) > LARGEST).any():
                 row = int(is_huge.argmax())
@@ -163,24 +200,24 @@ class TableSettings(Settings):
                 )
         return typed
 
+    def _with_types(self, source: Table) -> pd.DataFrame:
+        """A text file's columns as `pandas.read_csv` would type a clean copy."""
+        unused = [source.find(name) for name in (self.id, self.member, *self.drop) if name]
+        cells = source.table.drop(columns=unused, errors="ignore")
+        return RawFeatures(cells, self._typed(cells, source)).table()
+
     def _categorical(self, source: Table) -> set[str]:
         return {source.column(name, "dataset.categorical").name for name in self.categorical}
 
     def _text_records(
-        self,
-        sources: list[Table],
-        features: list[str],
-        ids: np.ndarray,
-        labels: np.ndarray | None,
-        classes: tuple[str, ...],
+        self, main: Table, cells: pd.DataFrame, ids: np.ndarray
     ) -> tuple[Records, RawFeatures]:
         """The other columns are no features, but `report.by` can name them."""
         from leaklab.data.text import text_records
 
-        cells = self._joined(sources, features)
-        name = sources[0].column(str(self.text), "dataset.text").name
+        name = main.column(str(self.text), "dataset.text").name
         texts = cells[name].astype("string").fillna("")
-        records = text_records(ids, texts, labels, classes)
+        records = text_records(ids, texts, is_labelled=self.label is not None)
         raw_features = RawFeatures(texts.astype(object).to_frame(), is_free_text=True)
         return replace(records, columns=cells.drop(columns=name)), raw_features
 
@@ -193,59 +230,41 @@ class TableSettings(Settings):
 
 
 class UserFile(TableSettings, Dataset):
-    """A CSV, Parquet or npz file."""
+    """
+    A user's file, or their folder of Parquet files or of images.
+
+    Attributes:
+        test_path: The rows that were held out. Those in `path` are then the members.
+        sheet: Of a workbook that has several tables. `test_sheet` is that of `test_path`.
+        transform: For images, the name of a function from a PIL image to the model's input.
+    """
 
     path: Path
+    test_path: Path | None = None
+    sheet: str | None = None
+    test_sheet: str | None = None
+    transform: str | None = None
 
     def load(self, data_dir: Path) -> Data:
-        return self.read(self.read_file(self.path))
-
-
-class InMemoryTable(TableSettings, Dataset):
-    """A frame or an array. `label`, `member` and `id` are each a name, or one value per row."""
-
-    data: Any = Field(exclude=True)
-    label: Any = None
-    member: Any = None
-    id: Any = None
-
-    def load(self, data_dir: Path) -> Data:
-        array = None
-        if isinstance(self.data, pd.DataFrame):
-            table = self.data.copy(deep=False)
-        else:
-            array = self.data if sparse.issparse(self.data) else np.asarray(self.data)
-            if not 2 <= array.ndim <= 4 or array.dtype.kind not in "buif":
-                raise SettingError(
-                    "The data must be a DataFrame, or a numeric array of 2 to 4 axes."
-                )
-            table = pd.DataFrame(index=range(array.shape[0]))
-        names = {role: self._as_column(role, table) for role in ("label", "member", "id")}
-        if not (names["label"] or self.text):
-            raise SettingError("Give the label: a column's name, or one value per row.")
-        return self.model_copy(update=names).read(Table(Path("the data"), table, array))
-
-    def _as_column(self, role: str, table: pd.DataFrame) -> str | None:
-        """The name of the role's column, which is added to the table if it was given by value."""
-        if np.ndim(given := getattr(self, role)) == 0:
-            return None if given is None else str(given)
-        if np.size(given) != len(table):
-            several = " Multi-label and one-hot labels are not supported: give one class per row."
+        if self.test_sheet and not self.test_path:
+            raise SettingError("dataset.test_sheet needs dataset.test_path. Name the workbook.")
+        transform = import_named(self.transform, "dataset.transform") if self.transform else None
+        main, test = self.read_file(self.path, sheet=self.sheet, transform=transform), None
+        if self.test_path:
+            test = self.read_file(self.test_path, sheet=self.test_sheet, transform=transform)
+        if main.label is None:
+            return self.read(main, test)
+        if self.label or self.member or self.id:
             raise SettingError(
-                f"{role} has {np.size(given):,} values for {len(table):,} rows."
-                + (several if role == "label" and len(given) == len(table) else "")
+                "A folder of images has no columns: its folders name the classes. Unset "
+                "dataset.label, dataset.member and dataset.id, and give the images that were "
+                "held out as dataset.test_path."
             )
-        if isinstance(given, pd.Series) and isinstance(self.data, pd.DataFrame):
-            if not given.index.equals(table.index):
-                raise SettingError(f"{role} and the data have different indexes. Align them.")
-            # A column that is given by its values must not stay among the features.
-            if given.name in table and table[given.name].equals(given):
-                return str(given.name)
-        table[f"({role})"] = np.ravel(given)
-        return f"({role})"
+        return _numbered_by_folder(self.model_copy(update={"label": main.label}).read(main, test))
 
 
-def _with_categories_of(main: pd.Series, extra: pd.Series) -> pd.CategoricalDtype:
-    """New categories come last, so that the codes of the others stay as they are."""
-    added = pd.Index(extra.dropna().unique()).difference(main.cat.categories)
-    return pd.CategoricalDtype(main.cat.categories.append(added), main.cat.ordered)
+def _numbered_by_folder(data: Data) -> Data:
+    """torchvision and Keras number the classes by their folders' names, sorted as text."""
+    assert data.labels
+    numbers, names = pd.factorize(data.labels.column, sort=True)
+    return replace(data, labels=replace(data.labels, given=numbers, order=tuple(names)))

@@ -1,6 +1,6 @@
 """A user's features as their own code would pass them to their model."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,23 +13,30 @@ from leaklab.data.user.cells import TypedTable
 from leaklab.errors import data_error
 
 
+def unchanged(values: Any) -> Any:
+    """The form of values that the user has as pandas or NumPy objects."""
+    return values
+
+
 @dataclass(frozen=True, eq=False)
 class RawFeatures:
     """
     The features before any encoding.
 
     Attributes:
-        cells: The feature columns, or one dense or sparse array.
+        cells: The feature columns, one dense or sparse array, or a Dataset's `LazyRows`.
         typed: For a text file, the columns with their types worked out. Other sources have types
             and an index of their own, which are kept.
         row_names: A text file's unnamed index, for a model that was trained with it as a column.
         is_free_text: Whether the one column is `dataset.text`.
+        form: Turns some of the rows back into the user's own type, such as a polars frame.
     """
 
     cells: Any
     typed: TypedTable | None = None
     row_names: pd.Series | None = None
     is_free_text: bool = False
+    form: Callable[[Any], Any] = unchanged
 
     @property
     def is_table(self) -> bool:
@@ -103,13 +110,13 @@ class RawFeatures:
         if value is not None:
             spellings = Spellings.of(cells)
             return pd.Series(spellings.by_row(_is_value(spellings, value)))
-        if self.typed is None:
+        if self.typed is None or pd.api.types.is_datetime64_any_dtype(cells):
             return cells
         if model_values := [category for category in categories if isinstance(category, str)]:
             return _as_text(Spellings.of(cells), model_values)
         if source in self.typed.numbers:
             return _as_numbers(cells, self.typed.values[source].to_numpy())
-        return _as_pandas_reads(Spellings.of(cells), keep_zeros=len(categories) == 0)
+        return as_pandas_reads(Spellings.of(cells), keep_zeros=len(categories) == 0)
 
 
 def _is_value(spellings: Spellings, value: str) -> np.ndarray:
@@ -126,11 +133,11 @@ def _as_numbers(cells: pd.Series, values: np.ndarray) -> pd.Series:
         return pd.Series(values)
     if np.abs(values).max() < 2**53:
         return pd.Series(values.astype(np.int64))
-    return _as_pandas_reads(spellings, keep_zeros=False)
+    return as_pandas_reads(spellings, keep_zeros=False)
 
 
-def _as_pandas_reads(spellings: Spellings, keep_zeros: bool) -> pd.Series:
-    """For columns that the audit takes as categories or dates. Their cells may still be numbers."""
+def as_pandas_reads(spellings: Spellings, keep_zeros: bool) -> pd.Series:
+    """Cells that the audit takes as categories or dates, typed as `pandas.read_csv` would."""
     text = spellings.written.astype(object).mask(spellings.tidy.isin(PANDAS_MISSING))
     truth = text.str.lower().map({"true": True, "false": False})
     if truth.count() == text.count():

@@ -1,4 +1,4 @@
-"""Reading the columns that are not features: label, member and id."""
+"""Reading the columns that are not features: label, member, id and weight."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +21,7 @@ def read_labels(column: pd.Series, exact: bool) -> tuple[np.ndarray, tuple[str, 
     Unless the labels are `exact`, one class may be spelt `High`, `high` and `high.`, or `1` and
     `1.0`. Codes such as `AA` and `Aa`, or `1.1` and `1.10`, always stay apart.
     """
-    spellings = _filled(column)
+    spellings = filled(column)
     if exact:
         is_float = pd.api.types.is_float_dtype(column)
         names = keys = _whole_numbers(spellings.written) if is_float else spellings.written
@@ -34,16 +34,22 @@ def read_labels(column: pd.Series, exact: bool) -> tuple[np.ndarray, tuple[str, 
             f"Column '{column.name}' holds one class only. Set dataset.label to a column with "
             "at least two."
         )
-    if len(distinct) > min(MAX_CLASSES, max(2, len(column) // 2)):
+    if too_many_classes(len(distinct), len(column)):
         raise SettingError(
             f"Column '{column.name}' has {len(distinct):,} different values in {len(column):,} "
             f"rows, too many to be classes (at most {MAX_CLASSES:,}, and half the rows). Set "
-            "dataset.label to a class column, or group the values."
+            "dataset.label to a class column or group the values. To predict them as numbers, "
+            "audit a regressor, such as target=mlp_regressor."
         )
     values = pd.to_numeric(distinct["key"], errors="coerce")
     distinct["order"] = values if values.notna().all() else distinct["key"].str.lower()
     distinct = distinct.sort_values(["order", "key"])
     return spellings.by_row(pd.Index(distinct["key"]).get_indexer(keys)), tuple(distinct["name"])
+
+
+def too_many_classes(classes: int, rows: int) -> bool:
+    """Whether a column with so many different values cannot hold classes."""
+    return classes > min(MAX_CLASSES, max(2, rows // 2))
 
 
 def class_positions(names: Sequence[Any], classes: Sequence[str]) -> np.ndarray:
@@ -64,7 +70,7 @@ def class_positions(names: Sequence[Any], classes: Sequence[str]) -> np.ndarray:
 
 def read_members(column: pd.Series) -> np.ndarray:
     """Whether each row is a member, from a column of 1/0, yes/no or true/false."""
-    spellings = _filled(column)
+    spellings = filled(column)
     text = _whole_numbers(spellings.tidy).str.lower()
     if (unknown := ~text.isin(_YES + _NO)).any():
         raise data_error(
@@ -79,9 +85,22 @@ def read_members(column: pd.Series) -> np.ndarray:
     return is_member
 
 
-def read_ids(column: pd.Series) -> np.ndarray:
-    """Each row's id as text. Raises if one is empty or repeats."""
-    spellings = _filled(column)
+def read_weights(column: pd.Series, numbers: np.ndarray | None) -> np.ndarray:
+    """Each row's sample weight, from the column and its reading as numbers."""
+    filled(column)
+    if numbers is None or not (np.isfinite(numbers) & (numbers >= 0)).all():
+        raise SettingError(
+            f"Column '{column.name}' must hold a weight of 0 or more in every row, the held-out "
+            "rows too, as the shadows train on them. Correct it, or unset dataset.weight."
+        )
+    return numbers
+
+
+def read_ids(columns: Sequence[pd.Series]) -> np.ndarray:
+    """Each row's id as text, from each table's column. Raises if one is empty or repeats."""
+    spellings = filled(
+        pd.concat([one.astype(object) for one in columns]) if columns[1:] else columns[0]
+    )
     repeated = spellings.tidy.duplicated().to_numpy() | (spellings.counts > 1)
     if repeated.any():
         raise data_error(
@@ -91,13 +110,15 @@ def read_ids(column: pd.Series) -> np.ndarray:
     return spellings.by_row(spellings.tidy.to_numpy(object))
 
 
-def _filled(column: pd.Series) -> Spellings:
+def filled(column: pd.Series) -> Spellings:
+    """The column's spellings. Raises if a cell is empty."""
     spellings = Spellings.of(column)
     if (empty := spellings.tidy == "").any():
         row = column.index[spellings.by_row(empty.to_numpy(bool)).argmax()]
         raise data_error(
             f"Column '{column.name}' is empty in row {row}.",
-            "A label, a member mark or an id is missing. Fill that cell or delete the row.",
+            "A label, a member mark, an id or a weight is missing. Fill that cell or delete the "
+            "row.",
         )
     return spellings
 

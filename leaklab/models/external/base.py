@@ -1,21 +1,23 @@
 """What every format of users' models is, and where such a model comes from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, PositiveInt
+from pydantic import BeforeValidator, PositiveInt, model_validator
 
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.data.user.raw_features import RawFeatures
-from leaklab.errors import InputError, LeaklabError
+from leaklab.models.external.provenance import Provenance, versions_of
+from leaklab.models.external.users_code import GIVE_A_FUNCTION
 from leaklab.models.recipe import Model, Recipe
 from leaklab.settings import Choice, Settings, listed
+from leaklab.sources import import_named, libraries_of
 
 Output = Literal["auto", "logits", "probabilities", "percentages", "labels"]
 
@@ -51,8 +53,7 @@ class OutputMapping:
 
 _STAND_IN = (
     "leaklab cannot see how this model was trained, so its shadows are stand-ins. They can show "
-    "a leak, but not rule one out. For a pass, audit the estimator or the torch module that it "
-    "came from."
+    f"a leak, but not rule one out. For a pass, {GIVE_A_FUNCTION}"
 )
 
 
@@ -66,14 +67,14 @@ class KnownTraining:
         unknown: Why the shadows are not trained as it was, and what would help. None if they are.
         limits: Other reasons why a pass cannot be given.
         size: Its number of training rows, or 0.
-        anatomy: By step, what it received in training. See `Model.anatomy`.
+        uses_weights: Whether the recipe trains with `dataset.weight`.
     """
 
     recipe: Recipe | None = None
     unknown: str | None = _STAND_IN
     limits: Sequence[str] = ()
     size: int = 0
-    anatomy: Mapping[str, Any] = field(default_factory=dict)
+    uses_weights: bool = False
 
 
 class ExternalModel(ABC):
@@ -85,14 +86,17 @@ class ExternalModel(ABC):
         notes: What the reader of the result should know.
         query_cost: Whether it answers any input for nothing, at a price, or only the candidates.
         shows_weights: Whether `network` gives a torch model.
+        predicts_a_number: Whether it is a regressor. None leaves that to its answers.
     """
 
     query_cost: ClassVar[Literal["free", "paid", "candidates only"]] = "free"
     shows_weights = False
+    predicts_a_number: bool | None = None
 
     def __init__(self, records: Records) -> None:
         self.records = records
         self.notes: list[str] = []
+        self.provenance = Provenance()
 
     @abstractmethod
     def predict(self, records: Records) -> RawOutput:
@@ -105,6 +109,14 @@ class ExternalModel(ABC):
     def training(self, mapping: OutputMapping | None) -> KnownTraining:
         """What is known of its training. By default nothing, so its shadows are stand-ins."""
         return KnownTraining()
+
+    def anatomy(self) -> Mapping[str, Any]:
+        """By step, what it received in training. See `Model.anatomy`."""
+        return {}
+
+    def hands_itself_to(self, function: Callable[..., Any]) -> bool:
+        """Whether `training` uses this training function. If not, it is `fit(inputs, labels)`."""
+        return False
 
     def peek(self, records: Records) -> RawOutput | None:
         """Its answers on the first of these records, if asking about all of them has a price."""
@@ -120,15 +132,23 @@ class ObjectModel(ExternalModel):
     A format that is a kind of Python object. Defining a subclass is enough for it to be found.
 
     Attributes:
-        takes_training_settings: Whether it uses `target.training` and `target.train_function`.
+        takes_training_settings: Whether it uses `target.training`.
     """
 
     takes_training_settings: ClassVar[bool] = False
 
     def __init__(self, model: Any, data: Data, source: Any) -> None:
         """`source` holds the `target.*` settings."""
-        self.model, self.source = model, source
+        self.model, self.source, self._data = model, source, data
         super().__init__(self.records_for(data))
+        self.provenance = Provenance(
+            type(model).__name__, libraries=versions_of(libraries_of(model))
+        )
+
+    @property
+    def data(self) -> Data:
+        """The user's rows, with the labels and the task that the audit has settled on."""
+        return replace(self._data, records=self._data.records.labelled_like(self.records))
 
     def records_for(self, data: Data) -> Records:
         """The records, with `raw` set to what the model takes: by default, the table as it is."""
@@ -145,7 +165,7 @@ class Services:
     """What the pipeline lends to models: a locked private folder by name, and MLflow's loader."""
 
     folder: Callable[[str], AbstractContextManager[Path]]
-    load_mlflow: Callable[[str], Any]
+    load_mlflow: Callable[[str], tuple[Any, Provenance]]
 
 
 class ExternalSource(Settings, ABC):
@@ -156,6 +176,7 @@ class ExternalSource(Settings, ABC):
         classes: The class of each output, where the model does not name them.
         training_size: How many rows it was trained on, if the table holds only some of them.
         stand_in: The shadows' recipe where the model's own is unknown.
+        train_function: Trains the shadows: `fit(inputs, labels)`, or its name.
     """
 
     classes: (
@@ -164,30 +185,26 @@ class ExternalSource(Settings, ABC):
     output: Output = "auto"
     training_size: PositiveInt | None = None
     stand_in: Annotated[Recipe | None, Choice("target", Recipe)] = None
+    train_function: Any = None
+
+    @model_validator(mode="after")
+    def _one_source_of_shadows(self) -> Self:
+        if self.stand_in and self.train_function:
+            raise ValueError("target.stand_in replaces the model's own training. Give only one.")
+        return self
+
+    @property
+    def function(self) -> Any:
+        """The training function itself, if there is one."""
+        if isinstance(self.train_function, str):
+            return import_named(self.train_function, "target.train_function")
+        return self.train_function
 
     @abstractmethod
     def connect(self, data: Data, services: Services) -> ExternalModel:
         """Load or reach the model, and fit the data to it. Nothing is asked of it yet."""
 
 
-def library_of(thing: Any) -> str:
-    """The model library whose class this is, or derives from."""
-    names = (kind.__module__.partition(".")[0] for kind in type(thing).__mro__)
-    return next((name for name in names if name in ("xgboost", "lightgbm", "sklearn")), "")
-
-
 def raw_features_of(data: Data) -> RawFeatures:
     """The features as the user gave them. A packaged data set has only its encoded inputs."""
     return data.raw_features or RawFeatures(data.records.inputs)
-
-
-@contextmanager
-def wrap_user_errors(doing: str, cure: str) -> Iterator[None]:
-    """Turn whatever a user's model raises into one message. Its own words stay private."""
-    try:
-        yield
-    except LeaklabError:
-        raise
-    except Exception as error:
-        cause = f"{doing}: {type(error).__name__}"
-        raise InputError(f"{cause}: {str(error)[:600]}\n{cure}", f"{cause}. {cure}") from error

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.data.tasks.language import PADDING
-from leaklab.errors import SettingError
+from leaklab.errors import SettingError, wrap_user_errors
 from leaklab.extras import require
 from leaklab.models.architectures.gpt2 import BlockScorer
 from leaklab.models.external.base import (
@@ -23,9 +23,10 @@ from leaklab.models.external.base import (
     RawOutput,
     Services,
     raw_features_of,
-    wrap_user_errors,
 )
+from leaklab.models.external.provenance import Provenance, versions_of
 from leaklab.models.torch_recipe import Device, resolved
+from leaklab.sources import libraries_of
 
 _NO_SHADOWS = (
     "leaklab cannot fine-tune shadows for a transformers model, so it can fail one but not pass "
@@ -52,7 +53,9 @@ class HuggingFace(ExternalSource):
     device: Device = "auto"
 
     def connect(self, data: Data, services: Services) -> ExternalModel:
-        generates = not data.records.class_names
+        if self.train_function:
+            raise SettingError(f"target.train_function has no use here: {_NO_SHADOWS}")
+        generates = _generates(data.records)
         if generates and (self.classes or self.output != "auto"):
             raise SettingError("A language model has no target.classes and no target.output.")
         if not raw_features_of(data).is_free_text:
@@ -96,7 +99,9 @@ class TransformersModel(ExternalModel):
 
     def __init__(self, records: Records, source: HuggingFace, tokenizer: Any, model: Any) -> None:
         super().__init__(records)
-        self.tokenizer, self.model, self.generates = tokenizer, model, not records.class_names
+        self.tokenizer, self.model, self.generates = tokenizer, model, _generates(records)
+        libraries = versions_of(libraries_of(model))
+        self.provenance = Provenance(type(model).__name__, libraries=libraries)
         self.max_length = min(
             source.max_length, getattr(model.config, "max_position_embeddings", 1 << 30)
         )
@@ -132,3 +137,7 @@ class TransformersModel(ExternalModel):
         filled = tokens.where(is_real, self.model.config.pad_token_id or 0)
         outputs = self.model(input_ids=filled, attention_mask=is_real.long())
         return outputs.logits.double().cpu().numpy()
+
+
+def _generates(records: Records) -> bool:
+    return not (records.class_names or records.task.predicts_a_number)

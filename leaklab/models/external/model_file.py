@@ -3,6 +3,7 @@
 import inspect
 import pickle
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +13,31 @@ import torch
 from torch import nn
 
 from leaklab.data.dataset import Data
-from leaklab.errors import SettingError
+from leaklab.errors import SettingError, wrap_user_errors
 from leaklab.files import require_file
 from leaklab.models.external.base import (
     ExternalModel,
     Services,
-    wrap_user_errors,
 )
-from leaklab.models.external.objects import TRAINING_SETTINGS, ObjectSource
+from leaklab.models.external.boosters.catboost_models import load_catboost
+from leaklab.models.external.boosters.lightgbm_models import load_lightgbm
+from leaklab.models.external.boosters.xgboost_models import load_xgboost
+from leaklab.models.external.keras_model import load_keras
+from leaklab.models.external.networks.module_model import TorchModuleModel
+from leaklab.models.external.objects import ObjectSource
 from leaklab.models.external.onnx_model import OnnxModel
-from leaklab.models.external.torch_module import TorchModuleModel
+from leaklab.models.external.provenance import sha256_of
 from leaklab.sources import allow_imports_from, import_named, source_digest
 
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".gz", ".z")
 _TORCH = (".pt", ".pth", ".ckpt", ".bin")
+_OWN_FORMATS = {
+    **dict.fromkeys((".json", ".ubj", ".xgb", ".bst", ".model"), load_xgboost),
+    **dict.fromkeys((".txt", ".lgb"), load_lightgbm),
+    ".cbm": load_catboost,
+    **dict.fromkeys((".keras", ".h5"), load_keras),
+}
+"""Compiled code follows the positions that these files store, or they hold code. All need trust."""
 _FOR_WEIGHTS = ("module", "arguments")
 _DATA_ONLY = (
     "numpy.dtype",
@@ -60,10 +72,22 @@ class ModelFile(ObjectSource):
         if self.path.startswith(("runs:/", "models:/")) or (path / "MLmodel").is_file():
             self._need_trust("an MLflow model")
             self.refuse_settings(_FOR_WEIGHTS, "an MLflow model")
-            return self.wrap(services.load_mlflow(self.path), data)
+            loaded, found = services.load_mlflow(self.path)
+            model = self.wrap(loaded, data)
+            model.provenance = replace(
+                model.provenance,
+                model_sha256=found.model_sha256,
+                registry_version=found.registry_version,
+            )
+            return model
         require_file(path)
+        model = self._from_file(path, data)
+        model.provenance = replace(model.provenance, model_sha256=sha256_of(path))
+        return model
+
+    def _from_file(self, path: Path, data: Data) -> ExternalModel:
         if path.suffix.lower() == ".onnx":
-            self.refuse_settings(TRAINING_SETTINGS + _FOR_WEIGHTS, "an ONNX model")
+            self.refuse_settings(["training", *_FOR_WEIGHTS], "an ONNX model")
             return OnnxModel(path, data)
         cure = (
             "Check that it is whole, and that its libraries and your own modules can be imported."
@@ -103,9 +127,12 @@ class ModelFile(ObjectSource):
         if kind in _PICKLES:
             self._need_trust("a pickle")
             return joblib.load(path)
+        if kind in _OWN_FORMATS:
+            self._need_trust("a model library's own format")
+            return _OWN_FORMATS[kind](path)
         raise SettingError(
-            f"{path} has no known ending. Use .joblib, .pkl, .skops, .onnx, .pt, .ckpt or "
-            ".safetensors."
+            f"{path} has no known ending. Use .joblib, .pkl, .skops, .onnx, .pt, .ckpt, "
+            ".safetensors or .keras; .json or .ubj for XGBoost, .txt for LightGBM, or .cbm."
         )
 
     def _from_state(self, saved: Mapping[str, Any], data: Data) -> ExternalModel:

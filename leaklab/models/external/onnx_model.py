@@ -10,9 +10,10 @@ import pandas as pd
 
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
+from leaklab.errors import wrap_user_errors
 from leaklab.extras import require
-from leaklab.hashing import digest
-from leaklab.models.external.base import ExternalModel, RawOutput, raw_features_of, wrap_user_errors
+from leaklab.models.external.base import ExternalModel, RawOutput, raw_features_of
+from leaklab.models.external.provenance import Provenance, sha256_of, versions_of
 
 _TYPES = {"float": "float32", "double": "float64", "string": "object"}
 _CHUNK = 4096
@@ -34,9 +35,12 @@ class OnnxModel(ExternalModel):
         if len(self.inputs) > 1:
             columns = {re.sub(r"\W", "_", name): name for name in features.table().columns}
             raw = features.table([columns.get(entry.name, entry.name) for entry in self.inputs])
+        elif self.inputs[0].type == "tensor(string)":
+            raw = features.table()
         else:
             raw = features.matrix()
         super().__init__(replace(data.records, raw=raw))
+        self.provenance = Provenance("ONNX", libraries=versions_of(["onnxruntime"]))
         first_axis = self.inputs[0].shape[0] if self.inputs[0].shape else None
         self.fixed_batch = first_axis if isinstance(first_axis, int) and first_axis > 0 else None
 
@@ -49,7 +53,7 @@ class OnnxModel(ExternalModel):
         return _answer(list(zip(*chunks, strict=True)))
 
     def fingerprint(self) -> str:
-        return digest(np.frombuffer(self.path.read_bytes(), np.uint8))
+        return sha256_of(self.path)
 
     def _run(self, rows: Any) -> list[Any]:
         """Each output on these rows. For a fixed batch size, the rows repeat to fill it."""
@@ -57,7 +61,7 @@ class OnnxModel(ExternalModel):
         for place, entry in enumerate(self.inputs):
             kind = entry.type.removeprefix("tensor(").removesuffix(")")
             values = rows.iloc[:, place] if len(self.inputs) > 1 else rows
-            values = values.fillna("").astype(str) if kind == "string" else values
+            values = values.astype(object).fillna("").astype(str) if kind == "string" else values
             values = np.asarray(values).astype(_TYPES.get(kind, kind))
             if all(isinstance(size, int) for size in entry.shape[1:]):
                 values = values.reshape(count, *entry.shape[1:])

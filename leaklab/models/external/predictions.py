@@ -5,19 +5,26 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from leaklab.data.column_names import find_name
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.data.spellings import Spellings
 from leaklab.data.user.cells import Conventions, type_columns
+from leaklab.data.user.formats.reading import read_table
 from leaklab.data.user.roles import class_positions, read_ids
-from leaklab.data.user.tables import Table, read_table
+from leaklab.data.user.table import Table
 from leaklab.errors import SettingError, data_error
 from leaklab.hashing import digest
 from leaklab.models.external.base import ExternalModel, ExternalSource, RawOutput, Services
+from leaklab.models.external.provenance import Provenance, sha256_of
 
 
 class Predictions(ExternalSource):
-    """A file of predictions: ids, then a column named after each class. Two classes need one."""
+    """
+    A file of predictions: ids, then a column named after each class.
+
+    Two classes need only one such column, and a regressor has one of any name.
+    """
 
     path: Path
 
@@ -29,9 +36,28 @@ class Predictions(ExternalSource):
         wanted = pd.Index(data.records.ids[: len(data.is_member)]).astype(str)
         ids = self._id_column(file, data.id_column, wanted)
         others = file.table.drop(columns=[ids.name, file.row_names], errors="ignore")
-        values, names = self._columns(_as_numbers(others, file), data.records.classes)
-        values = values[self._rows(pd.Index(read_ids(ids)), wanted)]
-        return PredictionsModel(data.records, pd.DataFrame(values, wanted), names)
+        numbers = _as_numbers(others, file)
+        if _holds_predicted_numbers(numbers, data):
+            data = data.predicting(numbers=True)
+            values, names = self._predicted_numbers(numbers, data.records.classes[0])
+        else:
+            values, names = self._columns(numbers, data.records.classes)
+        values = values[self._rows(pd.Index(read_ids([ids])), wanted)]
+        model = PredictionsModel(data.records, pd.DataFrame(values, wanted), names)
+        model.provenance = Provenance("predictions", sha256_of(self.path.expanduser()))
+        return model
+
+    def _predicted_numbers(self, table: pd.DataFrame, label: str) -> tuple[np.ndarray, list[str]]:
+        """The one column of numbers. Beside another, one named like the label is the truth."""
+        names = list(table.select_dtypes("number"))
+        if len(names) > 1 and (truth := find_name(label, names)):
+            names.remove(truth)
+        if len(names) != 1:
+            raise data_error(
+                f"{self.path} has the columns {', '.join(table.columns[:10])}.",
+                "A regressor's predictions need the ids and just one column of numbers.",
+            )
+        return table[names].to_numpy(np.float64), names
 
     def _id_column(self, file: Table, name: str, wanted: pd.Index) -> pd.Series:
         """The column named like the table's, or else the index or the first column."""
@@ -102,12 +128,30 @@ class PredictionsModel(ExternalModel):
     def __init__(self, records: Records, answers: pd.DataFrame, names: list[str]) -> None:
         super().__init__(records)
         self.answers, self.names = answers, names
+        self.predicts_a_number = records.task.predicts_a_number
 
     def predict(self, records: Records) -> RawOutput:
         return RawOutput(self.answers.loc[records.ids.astype(str)].to_numpy(copy=True), self.names)
 
     def fingerprint(self) -> str:
         return digest(self.answers.to_numpy(), self.names)
+
+
+def _holds_predicted_numbers(table: pd.DataFrame, data: Data) -> bool:
+    """Whether the labels are numbers, and no column is named after one of them."""
+    if data.records.task.predicts_a_number:
+        return True
+    classes = data.records.classes
+    is_named = (class_positions(table.columns, classes) >= 0).any()
+    is_open = data.labels and data.labels.stated is None and len(classes) > 2
+    has_one_column = table.select_dtypes("number").shape[1] == 1
+    return bool(
+        is_open
+        and has_one_column
+        and not is_named
+        and data.labels
+        and data.labels.numbers is not None
+    )
 
 
 def _as_numbers(table: pd.DataFrame, file: Table) -> pd.DataFrame:

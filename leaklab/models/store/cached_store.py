@@ -104,7 +104,8 @@ class CachedStore:
     def _train_missing(self, pending: Sequence[PendingModel], wait: bool) -> None:
         def work_item(batch: list[PendingModel], weight: float) -> WorkItem:
             work = partial(train_and_cache, self.cache, batch, wait)
-            return WorkItem(work, batch[0].recipe.device_type, weight * len(batch))
+            recipe = batch[0].recipe
+            return WorkItem(work, recipe.device_type, weight * len(batch), recipe.survives_a_fork)
 
         work, families = [], defaultdict(list)
         for model in pending:

@@ -8,13 +8,12 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.plugins.environments import LightningEnvironment
-from pytorch_lightning.utilities.exceptions import SIGTERMException
 from torch import Tensor
 
 from leaklab.errors import TrainingError
@@ -154,24 +153,9 @@ def train_stack(training: StackTraining, plans: Sequence[Plan], epochs: int) -> 
     ]
     training.all_steps = epochs * len(training.batches)
     done = len(training.saved[0]["losses"]) if training.saved else 0
-    # Under SLURM, Lightning would resume any checkpoint that it found in a shared folder.
-    with tempfile.TemporaryDirectory() as private_folder, _quiet_and_fast():
-        trainer = pl.Trainer(
-            accelerator=device.type,
-            devices=1,
-            max_epochs=epochs - done,
-            barebones=True,
-            default_root_dir=private_folder,
-            plugins=[LightningEnvironment()],
-        )
-        try:
-            trainer.fit(training, train_dataloaders=[0])
-        except SIGTERMException as error:
-            raise TrainingError("Training was stopped by SIGTERM. Run the job again.") from error
-        except SystemExit as error:
-            if isinstance(error.__context__, KeyboardInterrupt):
-                raise KeyboardInterrupt from error
-            raise
+    run_trainer(
+        training, [0], pl, accelerator=device.type, max_epochs=epochs - done, barebones=True
+    )
     if training.steps != training.all_steps:
         raise TrainingError(
             f"Training stopped after {training.steps} of {training.all_steps} steps. "
@@ -180,10 +164,31 @@ def train_stack(training: StackTraining, plans: Sequence[Plan], epochs: int) -> 
     return torch.stack(training.losses, dim=1).cpu().numpy()
 
 
+def run_trainer(module: Any, loader: Any, lightning: Any, **options: Any) -> None:
+    """Fit a LightningModule on one device. `lightning` is the package that it derives from."""
+    environment = import_module(f"{lightning.__name__}.plugins.environments").LightningEnvironment
+    # Under SLURM, Lightning would resume any checkpoint that it found in a shared folder.
+    with tempfile.TemporaryDirectory() as private_folder, _quiet_and_fast():
+        trainer = lightning.Trainer(
+            devices=1, default_root_dir=private_folder, plugins=[environment()], **options
+        )
+        try:
+            trainer.fit(module, train_dataloaders=loader)
+        except SystemExit as error:
+            if isinstance(error.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from error
+            if trainer.received_sigterm:
+                raise TrainingError(
+                    "Training was stopped by SIGTERM. Run the job again."
+                ) from error
+            raise
+
+
 @contextmanager
 def _quiet_and_fast() -> Iterator[None]:
     """Silence Lightning's advice, flush denormals, and keep cuDNN repeatable and in float32."""
-    loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
+    names = ("pytorch_lightning", "lightning_fabric", "lightning.pytorch", "lightning.fabric")
+    loggers = [logging.getLogger(name) for name in names]
     levels = [logger.level for logger in loggers]
     for logger in loggers:
         logger.setLevel(logging.ERROR)
@@ -193,7 +198,7 @@ def _quiet_and_fast() -> Iterator[None]:
             warnings.catch_warnings(),
             repeatable_float32(),
         ):
-            warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+            warnings.filterwarnings("ignore", module="|".join(names))
             yield
     finally:
         torch.set_flush_denormal(False)

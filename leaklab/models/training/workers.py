@@ -35,6 +35,7 @@ class WorkItem:
     run: Callable[[Progress], Any]
     device_type: str = "cpu"
     weight: float = 1.0
+    survives_a_fork: bool = True
 
 
 def ignore_progress(share: float) -> None:
@@ -72,7 +73,7 @@ def run_all(tasks: Sequence[WorkItem], progress: Progress = ignore_progress) -> 
     results: Iterator[Any]
     if workers < 2 or any(task.device_type != "cpu" for task in tasks):
         results = (_run(task, partial(advance, index)) for index, task in enumerate(tasks))
-    elif _can_fork():
+    elif _can_fork() and all(task.survives_a_fork for task in tasks):
         results = iter(_run_forked(tasks, workers, done, report))
     else:
         pool = joblib.Parallel(workers, return_as="generator")

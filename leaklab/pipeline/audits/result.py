@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from leaklab.data.dataset import Data
+from leaklab.models.external.provenance import Provenance
 from leaklab.models.recipe import Guarantee
 from leaklab.models.store.cache import TrainingRecord
 from leaklab.models.store.cached_store import CachedStore
 from leaklab.pipeline.reporting.pages import render_page
 from leaklab.pipeline.reporting.spreadsheet import to_csv
-from leaklab.pipeline.reporting.wording import metric_name
+from leaklab.pipeline.reporting.wording import figure, measure_name, metric_name
 from leaklab.pipeline.runs.output_folder import REPORT, SCORES, File
 from leaklab.pipeline.runs.stored_jobs import SummaryMetrics
 from leaklab.pipeline.stats.flatten import IF_SET, INLINE, NOT_STORED, named_values
@@ -83,10 +84,15 @@ class ModelsSummary:
 
     def utility_in_words(self) -> str:
         """A sentence for each measure that is known on the training rows and on others."""
-        values = {name: getattr(figure, "value", None) for name, figure in self.utility.items()}
+        values: dict[str, Any] = {
+            name: getattr(one, "value", None) for name, one in self.utility.items()
+        }
         measures = [name.removeprefix("train_") for name in values if name.startswith("train_")]
+        if "rmse" in measures:
+            measures.remove("error")  # It is the same figure, squared.
         return " ".join(
-            f"Train {name} {values[f'train_{name}']:.3f}, test {values[f'test_{name}']:.3f}."
+            f"Train {measure_name(name)} {figure(values[f'train_{name}'])}, "
+            f"test {figure(values[f'test_{name}'])}."
             for name in measures
             if values.get(f"test_{name}") is not None
         )
@@ -103,6 +109,7 @@ class AuditResult(ABC):
         summary_metrics: Those that a sweep's summary draws and lists.
         attacks: By name, a dataclass of each attack's metrics.
         skipped: By name, why an attack did not run.
+        provenance: What identifies a user's model.
     """
 
     title: ClassVar[str]
@@ -116,6 +123,7 @@ class AuditResult(ABC):
     attacks: Mapping[str, Any]
     skipped: Mapping[str, str] = field(default_factory=dict)
     device: str = "cpu"
+    provenance: Annotated[Provenance | None, NOT_STORED] = None
 
     @abstractmethod
     def headline(self) -> str:

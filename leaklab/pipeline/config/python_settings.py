@@ -10,6 +10,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from leaklab.errors import LeaklabError, SettingError
+from leaklab.models.external.users_code import IN_A_COMMAND
 from leaklab.pipeline.config.arguments import no_such_setting, settings_given
 from leaklab.pipeline.config.builder import compose, resolve
 from leaklab.settings import Settings, listed
@@ -18,13 +19,18 @@ _ARGUMENTS = {
     "dataset.path": "data",
     "dataset.label": "label",
     "dataset.member": "member",
+    "dataset.test_path": "test",
     "target.path": "model",
     "dataset.id": "id",
+    "dataset.weight": "weight",
     "target.train_function": "train_function",
 }
-"""The command's settings that are arguments in Python. The last two work as settings too."""
-_ONLY_ARGUMENTS = list(_ARGUMENTS)[:4]
-_FOR_FILES = ("target.trusted", "target.module", "target.arguments")
+"""The command's settings that are arguments in Python. The last three work as settings too."""
+_ONLY_ARGUMENTS = list(_ARGUMENTS)[:5]
+_FOR_FILES = (
+    *("target.trusted", "target.module", "target.arguments"),
+    *("dataset.sheet", "dataset.test_sheet", "dataset.transform"),
+)
 _LISTS = ("adversary", "defense")
 _SETTING = re.compile(
     r"(?<![\w./'])(?P<quote>'?)"
@@ -68,7 +74,8 @@ def worded_for_python() -> Iterator[None]:
     try:
         yield
     except LeaklabError as error:
-        message = _SETTING.sub(_as_python, str(error).replace(" to the command", ""))
+        message = str(error).replace(" to the command", "").replace(f"\n{IN_A_COMMAND}", "")
+        message = _SETTING.sub(_as_python, message)
         for key, argument in _ARGUMENTS.items():
             message = re.sub(rf"(?<![\w.]){re.escape(key)}\b", f"the {argument} argument", message)
         error.args = (message,)
@@ -119,7 +126,7 @@ def _refuse_unused(settings: Mapping[str, Any]) -> None:
         if key in _ONLY_ARGUMENTS:
             raise SettingError(f"Give {_ARGUMENTS[key]} as an argument, and not in settings.")
         if key in _FOR_FILES:
-            raise SettingError(f"'{key}' is for a model's file, and this model is in memory.")
+            raise SettingError(f"'{key}' is for a file, and these are in memory. Unset it.")
         needs_files = key.startswith(("tracking.", "keep_features")) and key != "tracking.enabled"
         if needs_files and settings.get("output_dir") is None:
             raise SettingError(f"'{key}' has no use without output_dir. Give one, or unset it.")

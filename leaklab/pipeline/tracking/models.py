@@ -1,12 +1,15 @@
 """Loading a model that MLflow has saved."""
 
 import os
+import re
 import tempfile
+import warnings
+from pathlib import Path
 from typing import Any
 
 from leaklab.conf.schema import Tracking
-from leaklab.errors import InputError
-from leaklab.models.external.base import wrap_user_errors
+from leaklab.errors import InputError, wrap_user_errors
+from leaklab.models.external.provenance import Provenance, sha256_of
 from leaklab.pipeline.tracking.store import (
     absolute,
     describe_failure,
@@ -15,21 +18,24 @@ from leaklab.pipeline.tracking.store import (
 )
 
 _CURE = "Check target.path and tracking.uri."
-_FLAVOURS = ("sklearn", "xgboost", "lightgbm", "pytorch")
+_FLAVOURS = ("sklearn", "xgboost", "lightgbm", "catboost", "pytorch")
+_ADDED = ("registered_model_meta",)
+"""What a download from the registry puts beside the model's own files."""
 
 
-def load_mlflow_model(tracking: Tracking, uri: str) -> Any:
+def load_mlflow_model(tracking: Tracking, uri: str) -> tuple[Any, Provenance]:
     """Load a model: in its own library's form if that can be cloned, and else as a function."""
     os.environ.update(mlflow_environment())
     import mlflow
 
     earlier = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
-    store = absolute(tracking.store)
+    store, version = absolute(tracking.store), None
     with tempfile.TemporaryDirectory() as folder:
         try:
             mlflow.set_tracking_uri(store)
             if not os.path.isdir(uri):
                 refuse_migration(store)
+                uri, version = _with_its_version(uri, mlflow.MlflowClient())
                 uri = mlflow.artifacts.download_artifacts(uri, dst_path=folder)
         except Exception as error:
             raise InputError(
@@ -40,10 +46,24 @@ def load_mlflow_model(tracking: Tracking, uri: str) -> Any:
         with wrap_user_errors(
             "Cannot load the MLflow model", "Check that its libraries are installed."
         ):
+            provenance = Provenance(
+                model_sha256=sha256_of(Path(uri), _ADDED), registry_version=version
+            )
             flavours = mlflow.models.Model.load(uri).flavors
-            for name in _FLAVOURS:
-                if name in flavours:
-                    model = getattr(mlflow, name).load_model(uri)
-                    if hasattr(model, "fit") or name == "pytorch":
-                        return model
-            return mlflow.pyfunc.load_model(uri)
+            library = next((name for name in _FLAVOURS if name in flavours), "pyfunc")
+            return getattr(mlflow, library).load_model(uri), provenance
+
+
+def _with_its_version(uri: str, client: Any) -> tuple[str, str | None]:
+    """An alias, a stage or `latest` can move, so it is resolved once, before the download."""
+    parts = re.fullmatch(r"models:/([^/]+)([/@])([^/]+)/?", uri)
+    if parts is None:
+        return uri, None
+    name, mark, version = parts.groups()
+    if mark == "@":
+        version = client.get_model_version_by_alias(name, version).version
+    elif not version.isdigit():
+        stages = None if version.lower() == "latest" else [version]
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            version = max(int(one.version) for one in client.get_latest_versions(name, stages))
+    return f"models:/{name}/{version}", str(version)

@@ -7,6 +7,7 @@ import torch
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
+from leaklab.attacks.membership.residuals import ResidualFit
 from leaklab.data.embedding import embed
 from leaklab.data.records import Records
 from leaklab.data.tasks import Signals
@@ -72,12 +73,14 @@ class ShadowOutputs:
 
     Attributes:
         scalars: φ, its square, and the true class's probability at each temperature.
-        vectors: The centred logits. For other models, φ again.
+        vectors: The centred logits. For a regressor the residual, and for other models φ again.
+        residuals: A regressor's, in float64.
     """
 
     scalars: np.ndarray
     vectors: np.ndarray
     labels: np.ndarray
+    residuals: np.ndarray | None = None
 
     @staticmethod
     def of(answers: Signals, class_numbers: np.ndarray) -> "ShadowOutputs":
@@ -85,7 +88,7 @@ class ShadowOutputs:
         margin = finite(answers.margin)
         likelihoods = [np.exp(answers.log_likelihood(t)) + 1e-30 for t in _TEMPERATURES]
         scalars = np.stack([margin, margin**2, *likelihoods], axis=-1)
-        return ShadowOutputs(scalars, answers.vectors, class_numbers)
+        return ShadowOutputs(scalars, answers.vectors, class_numbers, answers.residual)
 
 
 class InOutStatistics:
@@ -104,6 +107,12 @@ class InOutStatistics:
             self.vectors[name] = np.einsum(
                 "mr,mrc->rc", weights.astype(np.float32), outputs.vectors
             )
+        self.fits = {}
+        if outputs.residuals is not None:
+            of_shadows = outputs.residuals[used]
+            self.fits = {
+                name: ResidualFit.of(of_shadows, side[used]) for name, side in sides.items()
+            }
         self._of_records = self._record_features()
 
     def describe(self, model: int) -> np.ndarray:
@@ -133,7 +142,8 @@ class InOutStatistics:
             gap s near k             ⟨φ − φ_s⟩_k, among records of the same label
             overall gap              the mean of both gaps' sum over all the records
 
-        `_record_features` adds those that are the same for every model.
+        `_record_features` adds those that are the same for every model, and `_residual_features`
+        a regressor's own.
         """
         scalars, logits = self.outputs.scalars[model], self.outputs.vectors[model]
         margin, at_label = scalars[:, 0], (np.arange(len(logits)), self.outputs.labels)
@@ -162,7 +172,20 @@ class InOutStatistics:
         for count, average in zip(_NEIGHBOURS, self.near.same_label, strict=True):
             features |= {f"{name} near {count}": average @ gap for name, gap in gaps.items()}
         features["overall gap"] = np.full(len(margin), sum(gap.mean() for gap in gaps.values()))
-        return features | self._of_records
+        return features | self._of_records | self._residual_features(model)
+
+    def _residual_features(self, model: int) -> dict[str, np.ndarray]:
+        """The signed residual against each side's, with + the side to which OUT shadows err."""
+        if self.outputs.residuals is None:
+            return {}
+        residual, sign = self.outputs.residuals[model], np.sign(self.fits["out"].centre)
+        features = {"residual": sign * residual}
+        for side, fit in self.fits.items():
+            features[f"residual from {side}"] = sign * fit.standardised(residual)
+            features[f"residual centre {side}"] = sign * fit.centre
+            features[f"residual scale {side}"] = np.log(fit.scale)
+        densities = {side: fit.log_density(residual) for side, fit in self.fits.items()}
+        return features | {"residual ratio": densities["in"] - densities["out"]}
 
     def _record_features(self) -> dict[str, np.ndarray]:
         """The shadows' mean and deviation of φ on each side, here and among 8 near records."""

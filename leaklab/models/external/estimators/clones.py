@@ -2,12 +2,10 @@
 
 import copy
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 import sklearn
@@ -18,56 +16,46 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from leaklab.data.records import Records
 from leaklab.data.tasks import Signals
-from leaklab.hashing import derive_seed, seeded_globals
-from leaklab.models.external.base import OutputMapping, RawOutput, wrap_user_errors
-from leaklab.models.external.estimators import boosters
+from leaklab.data.user.raw_features import unchanged
+from leaklab.errors import wrap_user_errors
+from leaklab.hashing import derive_seed
+from leaklab.models.external.base import OutputMapping, RawOutput
+from leaklab.models.external.boosters.base import NativeBooster
+from leaklab.models.external.boosters.kinds import unfitted_booster
+from leaklab.models.external.estimators.asking import ask_estimator
 from leaklab.models.external.estimators.parts import anatomy
-from leaklab.models.external.outputs import to_logits
+from leaklab.models.external.outputs import read_outputs
+from leaklab.models.external.user_recipe import UserRecipe, content_digest
+from leaklab.models.external.users_code import (
+    GIVE_A_FUNCTION,
+    has_threads_that_forks_lose,
+    quiet_and_seeded,
+)
 from leaklab.models.plan import Plan
-from leaklab.models.recipe import Model, Recipe
+from leaklab.models.recipe import Model
 from leaklab.models.training.workers import Progress
-from leaklab.sources import is_users, library_version, source_digest, unknown_digest
+from leaklab.sources import is_users, library_version, source_digest
 
-_CHUNK = 50_000
 _SEEDS = ("random_state", "seed", "random_seed")
 _THREADS = ("n_jobs", "nthread", "nthreads", "num_thread", "num_threads", "thread_count")
 
 
-def content_digest(thing: Any) -> str:
-    """A digest of an object. One that cannot be pickled gets a digest that never recurs."""
-    try:
-        return joblib.hash(thing, "sha1")
-    except Exception:
-        return unknown_digest()
+@dataclass
+class _ClonesTo:
+    """Stands in for a part whose clone is known."""
 
+    unfitted: Any
 
-def without_users_warnings() -> warnings.catch_warnings:
-    """Silence a user's estimator. Each shadow would repeat its warnings, which may quote cells."""
-    return warnings.catch_warnings(action="ignore")
-
-
-def ask_estimator(estimator: Any, records: Records) -> RawOutput:
-    """Its finest kind of answer on the records' raw rows."""
-    forms = {"predict_proba": "probabilities", "decision_function": "logits", "predict": "labels"}
-    method = next(name for name in forms if hasattr(estimator, name))
-    cure = "Check that the table has the columns and values that the model was trained on."
-    with wrap_user_errors("The model rejects the table", cure), without_users_warnings():
-        parts = [
-            records.raw_rows(slice(start, start + _CHUNK))
-            for start in range(0, len(records), _CHUNK)
-        ]
-        values = np.concatenate([getattr(estimator, method)(copy.copy(part)) for part in parts])
-    return RawOutput(values, list(estimator.classes_), forms[method])  # type: ignore[arg-type]
+    def __sklearn_clone__(self) -> Any:
+        return self.unfitted
 
 
 def template_of(estimator: Any) -> Any:
     """An unfitted copy, whose boosters grow as many trees as the fitted ones did."""
-    template = clone(estimator)
-    unfitted = _settings(template)
-    for name, part in _settings(estimator).items():
-        if changes := boosters.settings_as_trained(part):
-            unfitted[name].set_params(**changes)
-    return template
+    boosters = {id(part): unfitted_booster(part) for part in _settings(estimator).values()}
+    stand_ins = {key: _ClonesTo(fresh) for key, fresh in boosters.items() if fresh is not None}
+    # deepcopy takes the stand-ins for copies that it has already made.
+    return clone(copy.deepcopy(estimator, stand_ins) if stand_ins else estimator)
 
 
 def prefitted_steps(template: Any) -> Iterator[str]:
@@ -88,37 +76,49 @@ class _Clone(Model):
     """`estimator` is None where the rows held one class only."""
 
     estimator: Any
-    mapping: OutputMapping
-    config: dict[str, Any]
+    mapping: OutputMapping | None
+    recipe: "Cloned"
     table_columns: Sequence[str] = ()
 
     def query(self, records: Records) -> Signals:
         if self.estimator is None:
             answer = RawOutput(np.zeros(len(records), int))
         else:
-            with sklearn.config_context(**self.config):
-                answer = ask_estimator(self.estimator, records)
-            if self.mapping.output == "labels":
+            with sklearn.config_context(**dict(self.recipe.config)):
+                answer = ask_estimator(self.estimator, records, self.recipe.form)
+            if self.mapping and self.mapping.output == "labels":
                 answer = RawOutput(pd.Index(self.estimator.classes_).get_indexer(answer.values))
-        return records.signals(to_logits(answer, self.mapping))
+        return records.signals(read_outputs(answer, self.mapping, records))
 
     def anatomy(self) -> dict[str, Any]:
         return {} if self.estimator is None else anatomy(self.estimator, self.table_columns)
 
 
-class Cloned(Recipe):
+class Cloned(UserRecipe):
     """
     Fits clones of `template` on the records' raw rows.
 
     Attributes:
         names: The model's own values for its classes, in the order of its outputs.
         config: scikit-learn's global settings, which a spawned worker would not inherit.
+        fit_settings: Further arguments of `fit`.
+        weight_name: The argument of `fit` that takes the sample weights, if there are any.
     """
 
     template: Any = Field(exclude=True)
     names: Any = Field(exclude=True)
-    mapping: Any = Field(exclude=True)
     config: Any = Field(default_factory=lambda: tuple(sklearn.get_config().items()))
+    fit_settings: dict[str, Any] = Field(default_factory=dict)
+    weight_name: str | None = None
+
+    @property
+    def form(self) -> Any:
+        """Turns rows into the user's own type."""
+        return self.data.raw_features.form
+
+    @property
+    def survives_a_fork(self) -> bool:
+        return self.form is unchanged or not has_threads_that_forks_lose()
 
     def fingerprint(self, records: Records) -> dict[str, Any]:
         code = set()
@@ -130,42 +130,52 @@ class Cloned(Recipe):
                 code.add(
                     source_digest(thing) if is_users_code else library_version(module.__name__)
                 )
-        parts = self.template, self.names, self.mapping.columns, self.mapping.output
+        parts = self.template, self.names
         return super().fingerprint(records) | {"model": content_digest(parts), "code": sorted(code)}
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[Model]:
         return [self._fit_one(records, plan) for plan in plans]
 
     def _fit_one(self, records: Records, plan: Plan) -> Model:
-        config = dict(self.config)
+        table_columns = getattr(records.raw, "columns", ())
+        if self.mapping is None:
+            labels = self.data.training_labels(self.rows_of(records, plan))
+            return _Clone(self._fitted(records, plan, labels, 0), None, self, table_columns)
         present, dense = np.unique(plan.training_labels(records), return_inverse=True)
         if len(present) == 1:
-            return _Clone(None, OutputMapping("labels", present, self.mapping.classes), config)
+            return _Clone(None, OutputMapping("labels", present, self.mapping.classes), self)
         name_of_class = dict(zip(self.mapping.columns, self.names, strict=False))
-        # XGBoost insists on classes numbered without a gap.
+        # XGBoost's estimator insists on classes numbered without a gap.
         counted = list(self.names) == list(range(len(self.names)))
+        allows_gaps = not counted or isinstance(self.template, NativeBooster)
         if all(label in name_of_class for label in present) and (
-            not counted or len(present) == len(name_of_class)
+            allows_gaps or len(present) == len(name_of_class)
         ):
             names = np.array([name_of_class[label] for label in present])
         else:
             names = np.arange(len(present))
-        estimator = self._reseeded(plan.seed, len(present))
-        cure = "If fitting takes more than rows and labels, set target.stand_in=mlp."
+        estimator = self._fitted(records, plan, names[dense], len(present))
+        if isinstance(estimator, NativeBooster):
+            return _Clone(estimator, self.mapping, self, table_columns)
+        columns = present[pd.Index(names).get_indexer(estimator.classes_)]
+        return _Clone(estimator, replace(self.mapping, columns=columns), self, table_columns)
+
+    def _fitted(self, records: Records, plan: Plan, labels: Any, classes: int) -> Any:
+        estimator, arguments = self._reseeded(plan.seed, classes), dict(self.fit_settings)
+        if self.weight_name:
+            arguments[self.weight_name] = self.data.training_weights(self.rows_of(records, plan))
+        cure = f"If fitting takes more than rows and labels, {GIVE_A_FUNCTION}"
         with (
             wrap_user_errors("A clone of the model cannot be fitted", cure),
-            without_users_warnings(),
-            seeded_globals(derive_seed(plan.seed, "numpy")),
-            sklearn.config_context(**config),
+            quiet_and_seeded(derive_seed(plan.seed, "numpy")),
+            sklearn.config_context(**dict(self.config)),
         ):
-            estimator.fit(records.raw_rows(plan.rows), names[dense])
-        columns = present[pd.Index(names).get_indexer(estimator.classes_)]
-        mapping = replace(self.mapping, columns=columns)
-        return _Clone(estimator, mapping, config, getattr(records.raw, "columns", ()))
+            estimator.fit(self.form(records.raw_rows(plan.rows)), labels, **arguments)
+        return estimator
 
     def _reseeded(self, seed: int, classes: int) -> Any:
         """On one core, and able to answer for a category that its own rows lacked."""
-        estimator, changes = clone(self.template), dict[str, Any]()
+        estimator, changes = copy.deepcopy(self.template), dict[str, Any]()
         for name, value in _settings(estimator).items():
             last = name.rpartition("__")[2]
             if last in _SEEDS:

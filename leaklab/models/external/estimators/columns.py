@@ -9,25 +9,30 @@ import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_selector
 
+from leaklab.data.column_names import find_name
 from leaklab.data.dataset import Data
-from leaklab.data.records import Records
+from leaklab.data.records import Records, take_rows
 from leaklab.data.user.raw_features import RawFeatures
 from leaklab.errors import SettingError, data_error
 from leaklab.models.external.base import raw_features_of
-from leaklab.models.external.estimators import boosters
+from leaklab.models.external.boosters.kinds import booster_of
 from leaklab.models.external.estimators.parts import (
     Reader,
     chosen_columns,
+    feature_count,
     fitted_parts,
+    names_of,
     table_readers,
 )
+from leaklab.models.external.users_code import quietly
+
+_TRIED_ROWS = 20
 
 
 def as_the_model_sees(estimator: Any, data: Data) -> Records:
     """The records, with `raw` set to what the estimator and its clones are given."""
-    raw_features, names = raw_features_of(data), list(getattr(estimator, "feature_names_in_", ()))
-    is_nameless = not names or names[0] == "Column_0"  # LightGBM's names for an array
-    if is_nameless or (data.records.is_sparse and not raw_features.is_table):
+    raw_features, names = raw_features_of(data), names_of(estimator)
+    if not names or (data.records.is_sparse and not raw_features.is_table):
         return replace(data.records, raw=_without_names(estimator, raw_features))
     readers = list(table_readers(estimator, names))
     used = {name for reader in readers if not reader.hands_on for name in reader.columns}
@@ -37,8 +42,9 @@ def as_the_model_sees(estimator: Any, data: Data) -> Records:
         _text_columns(estimator, raw_features) | categories,
     )
     table = table.assign(**{name: 0 for name in names if name not in table})[names]
-    table = _retyped(table, readers)
     assert data.is_member is not None
+    table = _retyped(table, readers, data.is_member)
+    table = _with_later_categories(estimator, table, raw_features)
     _check_categories(table.iloc[np.flatnonzero(data.is_member)], readers)
     return _only(replace(data.records, raw=table), [raw_features.source(name) for name in used])
 
@@ -46,19 +52,55 @@ def as_the_model_sees(estimator: Any, data: Data) -> Records:
 def _without_names(estimator: Any, raw_features: RawFeatures) -> Any:
     if raw_features.is_free_text:
         return raw_features.cells.iloc[:, 0].to_numpy(object)
-    if raw_features.is_table and not any(
-        isinstance(name, str) for name in raw_features.cells.columns
-    ):
+    wanted = feature_count(estimator)
+    if raw_features.is_table and wanted is None:
+        # A step of the user's own may record nothing of what it was fitted on.
+        table = _with_later_categories(estimator, raw_features.table(), raw_features)
+        if _answers(estimator, table, raw_features) or _has_text(table):
+            return table
+    if not raw_features.is_table:
+        matrix = raw_features.cells
+        features = matrix.reshape(matrix.shape[0], -1) if matrix.ndim > 2 else matrix
+    elif not any(isinstance(name, str) for name in raw_features.cells.columns):
         features = raw_features.table()  # scikit-learn keeps only names that are text.
     else:
-        matrix = raw_features.matrix()
-        features = matrix.reshape(matrix.shape[0], -1) if matrix.ndim > 2 else matrix
-    if (wanted := getattr(estimator, "n_features_in_", None)) not in (None, features.shape[1]):
+        table = raw_features.table()
+        takes_text = _has_text(table) and _answers(estimator, table.to_numpy(object), raw_features)
+        features = table.to_numpy(object) if takes_text else raw_features.matrix()
+    if wanted not in (None, features.shape[1]):
         raise SettingError(
             f"The model takes {wanted} features, and the table has {features.shape[1]}. Leave "
             "the others out with dataset.drop, or save the model with its preprocessing."
         )
     return features
+
+
+def _has_text(table: pd.DataFrame) -> bool:
+    return not table.select_dtypes(exclude=["number", "bool"]).columns.empty
+
+
+def _answers(estimator: Any, features: Any, raw_features: RawFeatures) -> bool:
+    """Whether the estimator takes the first of these rows."""
+    with suppress(Exception), quietly():
+        estimator.predict(raw_features.form(take_rows(features, slice(_TRIED_ROWS)).copy()))
+        return True
+    return False
+
+
+def _with_later_categories(
+    estimator: Any, table: pd.DataFrame, raw_features: RawFeatures
+) -> pd.DataFrame:
+    """A booster behind other steps may need the `category` type that a text file cannot keep."""
+    wanted: dict[str, Any] = {}
+    for _, part in fitted_parts(estimator):
+        for name in booster.categories(names_of(part)) if (booster := booster_of(part)) else ():
+            # A column transformer puts its own name for a step before each column's.
+            found = find_name(name, table.columns) or find_name(name.split("__")[-1], table.columns)
+            if found and table[found].dtype != "category":
+                wanted[found] = "category"
+    if not wanted or _answers(estimator, table, raw_features):
+        return table
+    return table.astype(wanted)
 
 
 def _encoders(readers: Sequence[Reader]) -> Iterator[Reader]:
@@ -69,7 +111,14 @@ def _encoders(readers: Sequence[Reader]) -> Iterator[Reader]:
 
 def _known_categories(readers: Sequence[Reader]) -> dict[str, Any]:
     """By column, the values that an encoder saw in it."""
-    return {
+    of_boosters = {
+        name: categories
+        for reader in readers
+        if (booster := booster_of(reader.step))
+        for name, categories in booster.categories(reader.columns).items()
+        if categories is not None
+    }
+    return of_boosters | {
         name: categories
         for encoder in _encoders(readers)
         for name, categories in zip(encoder.columns, encoder.step.categories_, strict=True)
@@ -94,14 +143,17 @@ def _text_columns(estimator: Any, raw_features: RawFeatures) -> dict[str, Any]:
     return found
 
 
-def _retyped(table: pd.DataFrame, readers: Sequence[Reader]) -> pd.DataFrame:
-    """Give each column the type that its readers ask for. No value changes."""
+def _retyped(table: pd.DataFrame, readers: Sequence[Reader], is_member: np.ndarray) -> pd.DataFrame:
+    """Give each column the type that its readers ask for. No training value changes."""
     for reader in readers:
-        wanted = boosters.categorical_columns(reader.step, reader.columns)
+        booster = booster_of(reader.step)
+        wanted = booster.categories(reader.columns) if booster else {}
         if getattr(reader.step, "categorical_features", None) == "from_dtype":
             is_categorical = getattr(reader.step, "is_categorical_", None)
-            wanted = [] if is_categorical is None else np.array(reader.columns)[is_categorical]
-        table = table.astype({n: "category" for n in wanted if table[n].dtype != "category"})
+            names = [] if is_categorical is None else np.array(reader.columns)[is_categorical]
+            wanted = dict.fromkeys(names)
+        for name, categories in wanted.items():
+            table[name] = _as_categories(table[name], categories, is_member)
     choices = [choice for reader in readers for choice in _choices_by_type(reader)]
 
     def misfits(frame: pd.DataFrame) -> set[str]:
@@ -117,6 +169,16 @@ def _retyped(table: pd.DataFrame, readers: Sequence[Reader]) -> pd.DataFrame:
         )
         table[name] = next(fitting, table[name]).array
     return table
+
+
+def _as_categories(column: pd.Series, known: Sequence[Any] | None, is_member: np.ndarray) -> Any:
+    """XGBoost refuses a category that only non-members have, so that counts as missing."""
+    if known is not None:
+        codes = pd.Index(known).get_indexer(column.astype(object))
+        is_lost = (codes < 0) & column.notna().to_numpy()
+        if not is_lost[np.flatnonzero(is_member)].any():
+            return pd.Categorical.from_codes(codes, pd.Index(known))
+    return column.astype("category").array
 
 
 def _choices_by_type(reader: Reader) -> Iterator[tuple[Any, list[str], set[str]]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.impute import SimpleImputer
 
-from leaklab.models.external.estimators import boosters
+from leaklab.models.external.boosters.kinds import booster_of
 
 _DEEPEST = 12
 _LONGEST_LIST = 30
@@ -39,7 +39,8 @@ def table_readers(part: Any, columns: list[str]) -> Iterator[Reader]:
     if hasattr(part, "steps"):
         for step in (step for _, step in part.steps if hasattr(step, "fit")):
             inner.append((step, columns))
-            if not isinstance(step, SimpleImputer) or step.add_indicator:
+            keeps_the_columns = isinstance(step, SimpleImputer) and not step.add_indicator
+            if not (keeps_the_columns or hasattr(step, "fit_resample")):
                 break
     elif hasattr(part, "transformers_"):
         inner = [
@@ -49,7 +50,7 @@ def table_readers(part: Any, columns: list[str]) -> Iterator[Reader]:
         ]
     else:
         children = (child for _, child in _children(part))
-        inner = [(child, columns) for child in children if _names_of(child) == columns]
+        inner = [(child, columns) for child in children if names_of(child) == columns]
     yield Reader(part, columns, hands_on=bool(inner) and not getattr(part, "passthrough", False))
     for step, step_columns in inner:
         yield from table_readers(step, step_columns)
@@ -68,7 +69,9 @@ def chosen_columns(columns: list[str], chosen: Any) -> list[str]:
 
 def recorded_training_size(estimator: Any) -> int:
     """The most rows that any step says it was fitted on, or 0."""
-    parts = (part for _, part in fitted_parts(estimator))
+    parts = [part for _, part in fitted_parts(estimator)]
+    if any(hasattr(part, "fit_resample") for part in parts):
+        return 0  # The steps after a sampler count the rows that it made.
     return max((_row_count(part) or 0 for part in parts), default=0)
 
 
@@ -76,12 +79,13 @@ def anatomy(estimator: Any, table_columns: Collection[str]) -> dict[str, dict[st
     """By step, what it records of its training: its features, columns, rows and trees."""
     described = {}
     for path, part in fitted_parts(estimator):
-        facts = {"features": getattr(part, "n_features_in_", None), "rows": _row_count(part)}
-        if (names := _names_of(part)) and set(names) <= set(table_columns):
+        facts = {"features": feature_count(part), "rows": _row_count(part)}
+        if (names := names_of(part)) and set(names) <= set(table_columns):
             facts["columns"] = sorted(names)
         if hasattr(part, "tree_") and hasattr(part.tree_, "weighted_n_node_samples"):
             facts["weight"] = part.tree_.weighted_n_node_samples[0]
-        facts |= boosters.recorded_facts(part)
+        if booster := booster_of(part):
+            facts |= booster.facts()
         described[path] = {
             name: value if isinstance(value, list) else float(value)
             for name, value in facts.items()
@@ -90,9 +94,29 @@ def anatomy(estimator: Any, table_columns: Collection[str]) -> dict[str, dict[st
     return described
 
 
-def _names_of(part: Any) -> list[str]:
-    inner = getattr(part, "estimator", None) if not hasattr(part, "fit") else part
-    return list(getattr(inner, "feature_names_in_", ()))
+def first_step(estimator: Any) -> Any:
+    """The step that gets the table, within any pipelines and searches."""
+    if hasattr(estimator, "steps"):
+        steps = [step for _, step in estimator.steps if hasattr(step, "fit")]
+        return first_step(steps[0]) if steps else estimator
+    best = getattr(estimator, "best_estimator_", None)
+    return estimator if best is None else first_step(best)
+
+
+def names_of(part: Any) -> list[str]:
+    """The columns that it was fitted on, or none if it got an array."""
+    step = first_step(getattr(part, "estimator", None) if not hasattr(part, "fit") else part)
+    names = getattr(step, "feature_names_in_", getattr(step, "feature_names_", None))
+    names = [] if names is None else list(names)
+    # LightGBM and CatBoost make up names for an array's columns.
+    return [] if names[:1] == ["Column_0"] or names == [*map(str, range(len(names)))] else names
+
+
+def feature_count(estimator: Any) -> int | None:
+    """How many features it takes, if it says. A CatBoost file only lists their names."""
+    step = first_step(estimator)
+    names = getattr(step, "feature_names_", None) or ()
+    return getattr(step, "n_features_in_", None) or len(names) or None
 
 
 def _row_count(part: Any) -> int | None:
@@ -104,7 +128,8 @@ def _row_count(part: Any) -> int | None:
         return int(part.tree_.n_node_samples[0])
     if predictors := vars(part).get("_predictors"):
         return int(predictors[0][0].nodes["count"][0])
-    return boosters.recorded_facts(part).get("rows")
+    booster = booster_of(part)
+    return booster.facts().get("rows") if booster else None
 
 
 def _children(part: Any) -> Iterator[tuple[str, Any]]:

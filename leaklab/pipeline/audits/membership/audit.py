@@ -17,10 +17,16 @@ from leaklab.defenses.defense import defend
 from leaklab.defenses.output import OutputFilter
 from leaklab.defenses.query_budget import QueryBudget
 from leaklab.errors import SettingError
+from leaklab.models.recipe import Recipe
 from leaklab.models.store.request import Request
 from leaklab.pipeline.audits.base import Audit, AuditSetup, plan_attacks
-from leaklab.pipeline.audits.membership.audit_target import AuditTarget, target_builder
+from leaklab.pipeline.audits.membership.audit_target import (
+    AuditTarget,
+    TargetBuilder,
+    TrainedTargetBuilder,
+)
 from leaklab.pipeline.audits.membership.evaluator import Evaluator
+from leaklab.pipeline.audits.membership.external_target import ExternalTargetBuilder
 from leaklab.pipeline.audits.membership.prepared import PreparedMembershipAudit
 from leaklab.pipeline.audits.membership.verdict.groups import ReportSettings, split_into_groups
 from leaklab.pipeline.audits.membership.verdict.policy import Policy
@@ -55,7 +61,7 @@ class MembershipAudit(Audit):
             )
         data = setup.dataset.load(setup.data_dir)
         self.report.groupings(data.records[:1])  # Refuses a wrong column before a model loads.
-        builder = target_builder(setup, data)
+        builder = _target_builder(setup, data)
         split = self.split.split(builder.data, setup.seed)
         data, split = self.shift.apply(builder.data, split, setup.data_dir, setup.seed)
         usable = ~split.duplicated()
@@ -125,3 +131,9 @@ class MembershipAudit(Audit):
         )
         shown = OutputFilter.of(setup.defenses).around_target(target.target)
         return AttackerView(shown, shadows, load=cache(lambda other: other.load(setup.data_dir)))
+
+
+def _target_builder(setup: AuditSetup, data: Data) -> TargetBuilder:
+    if isinstance(setup.target, Recipe):
+        return TrainedTargetBuilder(setup.target, setup, data)
+    return ExternalTargetBuilder(setup.target, setup, data)

@@ -114,6 +114,7 @@ class PreparedMembershipAudit(PreparedAudit):
             records=ScoredRecords(
                 view.candidates.ids, audited.split.is_member, data_order, scores, examples
             ),
+            provenance=audited.provenance,
             small_groups=[group for group in self.groups if group.pooled],
             listed_records=self.listed_records,
         )
@@ -160,9 +161,8 @@ class PreparedMembershipAudit(PreparedAudit):
         sides["test"] = self.view.signals.records(~is_member)
         utility: dict[str, Any] = {"train_accuracy": NO_ESTIMATE, "test_accuracy": NO_ESTIMATE}
         for side, signals in sides.items():
-            utility |= {
-                f"{side}_{name}": mean_of(values) for name, values in signals.utility.items()
-            }
+            for name, measure in pool.records.task.measures(signals).items():
+                utility[f"{side}_{name}"] = mean_of(measure.values).mapped(measure.finish)
         if not requests:
             learned_nothing = int(not sides["train"].beats_a_constant)
             return ModelsSummary(utility, count=1, learned_nothing=learned_nothing)

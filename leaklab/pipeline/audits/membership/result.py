@@ -1,5 +1,6 @@
 """The result of a membership audit, and the files that show it."""
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -129,7 +130,7 @@ class MembershipResult(AuditResult):
             return []
         reasons = self.assessment.reasons or ["A pass covers these attacks only."]
         verdict = f"Verdict: {self.verdict}. {self.assessment.achievement()}"
-        return [verdict, *(f"  {reason}" for reason in reasons)]
+        return [verdict, *(textwrap.indent(reason, "  ") for reason in reasons)]
 
     def table_rows(self) -> Iterator[tuple[str, Any]]:
         for name, metrics in self.attacks.items():

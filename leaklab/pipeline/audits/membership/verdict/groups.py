@@ -31,23 +31,30 @@ class ReportSettings(Settings):
         """
         Each candidate's class, and its value in each column of `by`, by title.
 
-        A column of many numbers is cut into fifths, named by rank so that no value shows.
+        A column of many numbers, and a regressor's label, is cut into fifths. They are named by
+        rank, so that no value shows.
         """
         found = {}
         if candidates.class_names:
             found["class"] = pd.Series(
                 pd.Categorical(np.array(candidates.classes)[candidates.labels])
             )
+        elif candidates.task.predicts_a_number:
+            found["the label"] = _fifths(pd.Series(candidates.labels))
         for name in self.by:
             column = find_column(candidates.columns, name, "report.by").reset_index(drop=True)
             if pd.api.types.is_numeric_dtype(column):
                 if column.nunique() > 2 * _BINS:
-                    fifth = np.ceil(_BINS * column.rank(pct=True))
-                    column = fifth.map(f"fifth {{:.0f}} of {_BINS}".format, na_action="ignore")
+                    column = _fifths(column)
                 else:
                     column = column.map("{:g}".format, na_action="ignore")
             found[f"column {column.name}"] = column
         return found
+
+
+def _fifths(column: pd.Series) -> pd.Series:
+    fifth = np.ceil(_BINS * column.rank(pct=True))
+    return fifth.map(f"fifth {{:.0f}} of {_BINS}".format, na_action="ignore")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +63,7 @@ class Group:
     Candidates that are judged against their own non-members.
 
     Attributes:
-        title: `class`, or `column` and its name.
+        title: `class`, `the label`, or `column` and its name.
         pooled: For the pool of small groups, each one's name and number of rows.
     """
 

@@ -9,6 +9,7 @@ from scipy import special
 
 from leaklab.attacks.membership.calibration import Calibration
 from leaklab.data.tasks import Signals
+from leaklab.models.external.users_code import GIVE_A_FUNCTION
 from leaklab.pipeline.audits.membership.verdict.checks import Check
 
 _TAIL = 0.0005
@@ -22,14 +23,22 @@ _CURES = {
         "Give the columns the types that they had in training, which a Parquet file or a "
         "DataFrame keeps, and mark all of the training rows."
     ),
-    "rows": "The table must hold all of its training rows, and mark just those as members.",
-    "weight": (
-        "The table must hold all of its training rows. If it does, the model was fitted with "
-        "sample weights, which clones repeat only as a setting such as class_weight."
+    "rows": (
+        "The table must hold all of its training rows, and mark just those as members. If they "
+        f"were resampled, or some were set aside for early stopping, {GIVE_A_FUNCTION}"
     ),
-    "trees": "Set its number of rounds to the one at which it stopped, and fit it again.",
-    "categorical features": "Give those columns pandas' category type, and fit it again.",
+    "weight": (
+        "The table must hold all of its training rows. If the model was fitted with sample "
+        f"weights, name their column with dataset.weight. Otherwise {GIVE_A_FUNCTION}"
+    ),
+    "trees": f"The shadows must grow as many trees, so {GIVE_A_FUNCTION}",
+    "categorical features": f"The shadows must be told the same, so {GIVE_A_FUNCTION}",
 }
+_UNTRAINED = (
+    "The shadows trained on different rows, yet all give the same answers. The training function "
+    "must fit a new model on the inputs and labels that it is given."
+)
+_FEW_ANSWERS = 20
 
 Anatomy = Mapping[str, Mapping[str, Any]]
 
@@ -62,6 +71,8 @@ def resemblance(target: Signals, is_member: np.ndarray, shadows: Calibration | N
             "against {:.3f}."
         ).format(*np.abs(losses))
         cure = _likely_cause(train, test)
+        if _ignore_their_rows(shadows_losses):
+            passed, cure = False, _UNTRAINED
     return Check(
         "Do the shadows resemble the target?",
         passed,
@@ -128,8 +139,15 @@ def _likely_cause(train: _Side, test: _Side) -> str:
     return (
         "It was probably trained in a way that its settings do not show, such as with sample "
         "weights, resampling or other target.training values, or its columns are in another "
-        "order. Correct those settings, or move weights and resampling into the estimator, as "
-        "class_weight or a subclass's fit, so that its clones repeat them."
+        "order. Correct those settings or your training function, or name the weights with "
+        f"dataset.weight. If there is no such function yet, {GIVE_A_FUNCTION}"
+    )
+
+
+def _ignore_their_rows(losses: np.ndarray) -> bool:
+    """Only a model with few different answers, such as a stump, can be the same on other rows."""
+    return len(np.unique(losses[0])) > _FEW_ANSWERS and all(
+        np.allclose(losses[0], other, rtol=1e-9, atol=0) for other in losses[1:]
     )
 
 

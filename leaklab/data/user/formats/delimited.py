@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from leaklab.data.column_names import plain_name
+from leaklab.data.user.formats.compression import Content
 from leaklab.errors import InputError, SettingError
 
 _SEPARATORS = ",;\t|"
@@ -45,13 +46,13 @@ class Header:
     has_spaced_quotes: bool = False
 
 
-def read_head(path: Path) -> str:
+def read_head(content: Content) -> str:
     """The start of the file's text."""
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with io.TextIOWrapper(content.open(), "utf-8-sig", newline="") as file:
             return file.read(_HEAD_CHARACTERS)
     except UnicodeDecodeError:
-        raise _not_text(path) from None
+        raise _not_text(content.path) from None
 
 
 def rows_of(text: str, separator: str, count: int) -> list[tuple[int, list[str]]]:
@@ -62,14 +63,14 @@ def rows_of(text: str, separator: str, count: int) -> list[tuple[int, list[str]]
         return list(islice(filled, count))
 
 
-def find_header(head: str, known_column: str) -> Header | None:
+def find_header(head: str, known_column: str, separators: str = _SEPARATORS) -> Header | None:
     """
     The separator and the row under which `known_column` is a cell of its own.
 
     A title above the header fills far fewer cells than the rows do, so it does no harm.
     """
     best, best_rating = None, (False, False, 0)
-    for separator in _SEPARATORS:
+    for separator in separators:
         rows = rows_of(head, separator, _HEAD_ROWS)
         usual = _commonest([sum(bool(cell.strip()) for cell in cells) for _, cells in rows])
         for place, (line, cells) in enumerate(rows):
@@ -85,14 +86,14 @@ def find_header(head: str, known_column: str) -> Header | None:
     return best
 
 
-def read_delimited(path: Path, header: Header) -> pd.DataFrame:
+def read_delimited(content: Content, header: Header) -> pd.DataFrame:
     """
     The rows under the header, indexed by their numbers as a spreadsheet shows them.
 
     Empty rows, repeats of the header and empty unnamed columns are left out. Other unnamed
     columns are called as pandas calls them.
     """
-    table, row_numbers = _parse(path, header)
+    table, row_numbers = _parse(content, header)
     is_blank = _rows_equal_to(table, [""] * len(header.cells))
     kept = ~is_blank & ~_rows_equal_to(table, header.cells)
     columns, names = [], []
@@ -101,8 +102,8 @@ def read_delimited(path: Path, header: Header) -> pd.DataFrame:
         if name.strip() or pc.any(pc.match_substring_regex(cells, r"\S")).as_py():
             if place >= header.written:
                 raise SettingError(
-                    f"{path} has rows of {place + 1} cells under a header of {header.written}. "
-                    f"Give every column a name. {_QUOTING}"
+                    f"{content.path} has rows of {place + 1} cells under a header of "
+                    f"{header.written}. Give every column a name. {_QUOTING}"
                 )
             names.append(name.strip() or f"Unnamed: {place}")
             columns.append(_compact(cells))
@@ -112,7 +113,7 @@ def read_delimited(path: Path, header: Header) -> pd.DataFrame:
     return frame.set_axis(names, axis=1)
 
 
-def _parse(path: Path, header: Header) -> tuple[pa.Table, np.ndarray]:
+def _parse(content: Content, header: Header) -> tuple[pa.Table, np.ndarray]:
     skipped: list[int] = []
     uneven: list[Any] = []
 
@@ -125,49 +126,51 @@ def _parse(path: Path, header: Header) -> tuple[pa.Table, np.ndarray]:
 
     places = [str(place) for place in range(len(header.cells))]
     try:
-        table = pyarrow.csv.read_csv(
-            _source(path, header),
-            pyarrow.csv.ReadOptions(
-                column_names=places,
-                skip_rows=header.line,
-                use_threads=False,
-                block_size=_BLOCK_BYTES,
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=header.separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_uneven_row,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
-        )
+        with _source(content, header) as source:
+            table = pyarrow.csv.read_csv(
+                source,
+                pyarrow.csv.ReadOptions(
+                    column_names=places,
+                    skip_rows=header.line,
+                    use_threads=False,
+                    block_size=_BLOCK_BYTES,
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=header.separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=on_uneven_row,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pa.string())),
+            )
     except pa.ArrowInvalid as error:
         if "UTF8" in str(error):
-            raise _not_text(path) from None
-        _check_quotes(path, header)
+            raise _not_text(content.path) from None
+        _check_quotes(content, header)
         if not uneven:
             raise
         raise SettingError(
-            f"{path}, line {uneven[0].number}, has {uneven[0].actual_columns} cells under a header "
-            f"of {len(places)}. Complete or delete that line. {_QUOTING}"
+            f"{content.path}, line {uneven[0].number}, has {uneven[0].actual_columns} cells "
+            f"under a header of {len(places)}. Complete or delete that line. {_QUOTING}"
         ) from None
     if any(map(_has_line_break, table.columns)):
-        _check_quotes(path, header)
+        _check_quotes(content, header)
     numbers = header.line + 1 + np.arange(table.num_rows + len(skipped))
     return table, numbers[~np.isin(numbers, skipped)]
 
 
-def _source(path: Path, header: Header) -> Any:
+def _source(content: Content, header: Header) -> Any:
     """pyarrow would take a quote that follows a space as part of the cell."""
     if not header.has_spaced_quotes:
-        return pa.OSFile(str(path))
+        return content.open()
     quoted_cell = f'({re.escape(header.separator)}|^) *("[^"]*(?:""[^"]*)*")'.encode()
-    return pa.BufferReader(re.sub(quoted_cell, rb"\1\2", path.read_bytes(), flags=re.MULTILINE))
+    with content.open() as file:
+        return pa.BufferReader(re.sub(quoted_cell, rb"\1\2", file.read(), flags=re.MULTILINE))
 
 
-def _check_quotes(path: Path, header: Header) -> None:
+def _check_quotes(content: Content, header: Header) -> None:
     """A stray quote swallows the rows after it into one cell, and pyarrow lets that pass."""
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+    with io.TextIOWrapper(content.open(), "utf-8-sig", "replace", newline="") as file:
         lines = islice(file, header.line, None)
         reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
         start = header.line + 1
@@ -179,8 +182,8 @@ def _check_quotes(path: Path, header: Header) -> None:
                     start = header.line + reader.line_num + 1
         except csv.Error:
             raise SettingError(
-                f"{path}, line {start}, opens a quote that does not close where its cell ends. "
-                f"{_QUOTING}"
+                f"{content.path}, line {start}, opens a quote that does not close where its cell "
+                f"ends. {_QUOTING}"
             ) from None
 
 
@@ -241,5 +244,5 @@ def _long_cells_allowed() -> Iterator[None]:
 
 def _not_text(path: Path) -> InputError:
     return SettingError(
-        f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as .parquet or .npz."
+        f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as .xlsx or .parquet."
     )

@@ -1,10 +1,12 @@
 """Refusing a table that would not fit in memory, from a sample of it and before it is read."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
 
+from leaklab.data.column_names import plain_name
 from leaklab.data.encoding import BYTES_PER_FEATURE, MAX_CATEGORIES
 from leaklab.errors import SettingError
 from leaklab.memory import require_memory
@@ -20,15 +22,21 @@ _BYTES_PER_CELL = 40
 """As parsed, as a code, typed, and as a user's model takes it."""
 
 
-def check_file_size(path: Path) -> None:
-    """Raise if the file is over the limit."""
-    if path.stat().st_size > MAX_FILE_BYTES:
+def check_size(path: Path, size: int) -> None:
+    """Raise if a file of so many bytes is over the limit."""
+    if size > MAX_FILE_BYTES:
         raise SettingError(f"{path} is over the limit of 2 GiB. Audit a random sample of its rows.")
 
 
-def check_room(path: Path, sample: pd.DataFrame, rows: float, text_bytes: int) -> None:
+def check_room(
+    path: Path, sample: pd.DataFrame, unencoded: Collection[str], rows: float, text_bytes: int
+) -> None:
     """Raise if so many rows like the sample's cannot be read and encoded."""
-    features = sum(_encoded_width(column) for _, column in sample.items())
+    left_out = {plain_name(name) for name in unencoded}
+    features = sum(
+        1 if plain_name(name) in left_out else _encoded_width(column)
+        for name, column in sample.items()
+    )
     per_row = _BYTES_PER_CELL * sample.shape[1] + BYTES_PER_FEATURE * features
     require_memory(2 * text_bytes + rows * per_row, f"Reading {path}", SMALLER)
 

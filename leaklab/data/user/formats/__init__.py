@@ -1,0 +1,1 @@
+"""Readers of the files that users keep their records in. Each gives a `Table`."""

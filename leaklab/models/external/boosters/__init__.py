@@ -1,0 +1,1 @@
+"""XGBoost, LightGBM and CatBoost: their estimators, their native boosters and their files."""

@@ -1,0 +1,1 @@
+"""torch modules and LightningModules, and shadows that train like them."""
