@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import chdir
 from pathlib import Path
 from urllib.parse import urlparse
 
@@ -55,10 +56,11 @@ def test_without_tracking_there_are_files_and_no_store(leaklab, tmp_path, monkey
 
 
 @pytest.fixture(scope="module")
-def ui(store):
+def ui(store, tmp_path_factory):
     """`leaklab-ui` on the tests' store. Gives the address that it prints."""
     settings = (f"tracking.uri={store}", "tracking.experiment=browsed")
-    server = Command("leaklab-ui", "--no-browser", f"--port={free_port()}", *settings)
+    with chdir(tmp_path_factory.mktemp("ui")):  # The server keeps uploaded files in its folder.
+        server = Command("leaklab-ui", "--no-browser", f"--port={free_port()}", *settings)
     try:
         wait_until(lambda: "Press Ctrl-C" in server.output)
         yield re.search(r"Runs: (\S+)", server.output)[1]
