@@ -12,6 +12,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import absl.logging
 import pandas as pd
 import pytest
 import torch
@@ -30,6 +31,8 @@ from tests.helpers import ROOT, command
 
 pytest_plugins = ["tests.own_models"]
 os.environ.update(mlflow_environment(), KERAS_BACKEND="torch")
+# Keras brings this handler. It would close pytest's stream when Hydra sets up its logging.
+absl.logging.get_absl_handler().python_handler.stream = sys.__stderr__
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 

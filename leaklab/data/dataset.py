@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from leaklab.data.records import Records
+from leaklab.data.tasks import Task
 from leaklab.data.user.labels import UserLabels
 from leaklab.data.user.raw_features import RawFeatures
+from leaklab.errors import SettingError
 from leaklab.settings import Settings
 
 
@@ -45,6 +47,15 @@ class Data:
         if self.labels is None or numbers in (None, self.records.task.predicts_a_number):
             return self
         return replace(self, records=self.labels.put_on(self.records, bool(numbers)))
+
+    def for_own_training(self, task: type[Task]) -> "Data":
+        """The data for models of this task that leaklab trains itself."""
+        if self.weights is not None:
+            raise SettingError(
+                "The models that leaklab trains itself take no sample weights. Unset "
+                "dataset.weight, and list its column in dataset.drop."
+            )
+        return self.predicting(numbers=task.predicts_a_number)
 
     def training_labels(self, rows: np.ndarray) -> Any:
         """These rows' labels, as a user's own training code takes them."""

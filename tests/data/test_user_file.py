@@ -124,7 +124,7 @@ def first_cell(column, value):
     [
         (csv(), {"label": "incme"}, "no column 'incme'.*Did you mean 'income'"),
         (csv(), {"member": "income"}, "both name 'income'"),
-        (csv(), {"label": "monthly pay"}, "too many to be classes"),
+        (csv(), {"label": "monthly pay", "task": "classification"}, "too many to be classes"),
         ("", {}, "holds no table"),
         (csv() + "00999,31\n", {}, "line 242, has 2 cells"),
         (csv().replace("city", "age"), {}, "two columns named 'age'"),

@@ -169,7 +169,7 @@ class Marker:
         ("target.trusted=false target.path=runs:/1/model", "add target.trusted=true"),
         ("target.path=modle.joblib", "Did you mean 'model.joblib'?"),
         ("target.path=people.csv", "no known ending"),
-        ("target.path=blank.joblib", "not a fitted classifier"),
+        ("target.path=blank.joblib", "is not fitted"),
         ("dataset.member=null", "dataset.member=<column>"),
         ("dataset.drop=city", "needs the column 'city'"),
         ("dataset.label=city dataset.drop=income", "needs the column"),

@@ -253,9 +253,9 @@ def test_auxiliary_rows_and_the_gate_work_from_python():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"train_function": print}, "the train_function argument has no use"),
+        ({"settings": {"target.training": {"epochs": 1, "batch_size": 9}}}, "training has no use"),
         ({"settings": {"dataset.label": "x0"}}, "as an argument"),
-        ({"settings": {"target": {"trusted": True}}}, "this model is in memory"),
+        ({"settings": {"target": {"trusted": True}}}, "these are in memory"),
         ({"settings": {"tracking.uri": "sqlite:///a.db"}}, "without output_dir"),
         ({"settings": {"game.trials": 3}}, "no use in a membership audit"),
     ],

@@ -50,8 +50,8 @@ class Lira(CalibratedAttack):
     A regressor's signal is the signed residual, prediction − y: OUT shadows err to one side on a
     record, and training pulls that error towards zero. As its spread differs much from record to
     record, each side has a Student's t whose variance is shrunk towards the pooled one.
-    `auto` takes that or φ = −|residual|^(2/3), whichever is better on the shadows, and
-    `signal=squared_error` is the textbook choice.
+    `auto` takes that, the textbook's squared error or its cube root (`log_odds`), whichever finds
+    more members on the shadows.
     """
 
     needs = Access(0)
@@ -114,7 +114,7 @@ class Lira(CalibratedAttack):
         if self.signal != "auto":
             return self.signal
         if view.candidates.task.predicts_a_number:
-            options = ["residual", "log_odds"]
+            options = ["residual", "squared_error", "log_odds"]
         elif view.shadows.show_weights or Access.PROBABILITIES not in view.target.offers:
             return "log_odds"
         elif np.isfinite(shadows.signals.margin[:, shadows.candidates]).all() or shadows.played:

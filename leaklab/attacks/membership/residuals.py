@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-_PRIOR_SHADOWS = 2.0
+_PRIOR_SHADOWS = 8.0
 """The pooled variance counts as much as so many more shadows."""
 _LEAST_SHARE = 1e-6
 """Of the variance of all residuals. A fully grown tree's are exactly 0 on its training rows."""

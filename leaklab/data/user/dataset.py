@@ -16,7 +16,13 @@ from leaklab.data.user.arrays import array_records, joined_arrays
 from leaklab.data.user.cells import Conventions, TypedTable, as_numbers, type_columns
 from leaklab.data.user.dates import DateOrder
 from leaklab.data.user.formats.reading import read_table
-from leaklab.data.user.joining import in_one_style, joined_columns, joined_index, joined_labels
+from leaklab.data.user.joining import (
+    in_one_date_style,
+    in_one_style,
+    joined_columns,
+    joined_index,
+    joined_labels,
+)
 from leaklab.data.user.labels import UserLabels
 from leaklab.data.user.raw_features import RawFeatures
 from leaklab.data.user.roles import read_ids, read_members, read_weights
@@ -66,10 +72,12 @@ class TableSettings(Settings):
         candidates = [main, test] if test else [main]
         auxiliary = [self.read_file(self.aux_path)] if self.aux_path else []
         ids, notes = self._ids(candidates, auxiliary)
-        tables = in_one_style([*candidates, *auxiliary], self._with_types)
-        cells = joined_columns(tables, features, "a feature")
+        sources = [*candidates, *auxiliary]
+        tables = in_one_style(sources, self._with_types)
+        cells = in_one_date_style(joined_columns(tables, features, "a feature"), tables, self.dates)
         records, raw_features, encoding_notes = self._unlabelled(tables, cells, ids)
-        labels = self._labels(tables, cells) if self.label else None
+        is_text = any(source.separator for source in sources)
+        labels = self._labels(tables, cells, is_text) if self.label else None
         records = replace(records, source_rows=np.arange(len(ids)))
         return Data(
             name=main.path.name,
@@ -166,19 +174,20 @@ class TableSettings(Settings):
         raw_features = RawFeatures(cells, typed if main.separator else None, row_names)
         return records, raw_features, encoded.notes
 
-    def _labels(self, tables: list[Table], features: pd.DataFrame) -> UserLabels:
+    def _labels(self, tables: list[Table], features: pd.DataFrame, is_text: bool) -> UserLabels:
         main = tables[0]
         name = main.column(str(self.label), "dataset.label").name
         column, given = joined_columns(tables, [name], "dataset.label")[name], joined_labels(tables)
-        if given is None and not main.separator:
+        if given is None and not is_text:
             given = column if main.array is None else column.to_numpy()
         is_code = name in self._categorical(main)
         return UserLabels(
             column,
-            exact=is_code or not main.separator,
+            exact=is_code or not is_text,
             read_numbers=partial(as_numbers, column, features, self._conventions(main)),
             stated=self.task == "regression" if self.task else None,
             given=given,
+            index=pd.RangeIndex(len(column)) if main.separator else column.index,
         )
 
     def _weights(self, tables: list[Table], features: pd.DataFrame) -> np.ndarray:

@@ -20,6 +20,7 @@ from leaklab.errors import SettingError
 from leaklab.sources import comes_from
 
 _BY_VALUE = ("label", "member", "id", "weight")
+_TEXT = "(text)"
 
 
 class InMemoryTable(TableSettings, Dataset):
@@ -41,6 +42,8 @@ class InMemoryTable(TableSettings, Dataset):
     def load(self, data_dir: Path) -> Data:
         if comes_from(self.data, "torch") and not hasattr(self.data, "numpy"):
             return self._load_torch_dataset()
+        if _is_texts(self.data):
+            return self._load_texts()
         if self.label is None and not self.text:
             raise SettingError("Give the label: a column's name, or one value per row.")
         roles = {role: getattr(self, role) for role in _BY_VALUE}
@@ -70,6 +73,16 @@ class InMemoryTable(TableSettings, Dataset):
         renamed = table.table.rename(columns={own[role]: names[role] for role in by_value})
         return replace(table, table=renamed)
 
+    def _load_texts(self) -> Data:
+        """One text per record, as a pipeline that starts with a vectoriser takes them."""
+        test = self.test
+        if isinstance(test, tuple | list) and _is_texts(test[0]):
+            test = (_as_text_column(test[0]), *test[1:])
+        as_table = {"data": _as_text_column(self.data), "test": test, "text": _TEXT}
+        data = self.model_copy(update=as_table).load(Path())
+        assert data.raw_features
+        return replace(data, raw_features=replace(data.raw_features, form=_only_column))
+
     def _load_torch_dataset(self) -> Data:
         """The self-checks get a small sketch of each item, and the model gets the items."""
         from leaklab.data.user.torch_dataset import read_datasets
@@ -90,6 +103,19 @@ class InMemoryTable(TableSettings, Dataset):
             labels=replace(data.labels, form=_as_tensor),
             notes=(*data.notes, *read.notes),
         )
+
+
+def _is_texts(data: Any) -> bool:
+    is_flat = isinstance(data, list | pd.Series) or getattr(data, "ndim", None) == 1
+    return is_flat and isinstance(next(iter(data), None), str)
+
+
+def _as_text_column(texts: Any) -> pd.DataFrame:
+    return pd.Series(texts, name=_TEXT).to_frame()
+
+
+def _only_column(values: Any) -> Any:
+    return values.iloc[:, 0] if isinstance(values, pd.DataFrame) else values
 
 
 def _is_name(role: Any) -> bool:

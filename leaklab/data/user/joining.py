@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from leaklab.data.spellings import TEXT
+from leaklab.data.spellings import TEXT, Spellings
+from leaklab.data.user.dates import DateOrder, read_dates
+from leaklab.data.user.numbers import read_plain_numbers
 from leaklab.data.user.table import Table
 from leaklab.errors import SettingError
 
@@ -43,6 +46,35 @@ def joined_columns(tables: Sequence[Table], names: Sequence[Any], wanted_by: str
         if isinstance(parts[0][name].dtype, pd.CategoricalDtype):
             cells[name] = cells[name].astype(_with_categories_of(parts[0][name], cells[name]))
     return cells.set_axis(joined_index(tables))
+
+
+def in_one_date_style(
+    cells: pd.DataFrame, tables: Sequence[Table], order: DateOrder | None
+) -> pd.DataFrame:
+    """The joined columns. Dates that the tables spell in different ways become ISO dates."""
+    ends = np.cumsum([len(table.table) for table in tables])
+    for name in cells.select_dtypes(["string", "object"]) if tables[1:] else ():
+        parts = [cells[name].iloc[start:end] for start, end in pairwise([0, *ends])]
+        if _days(parts[0], order) is None or _days(cells[name], order) is not None:
+            continue
+        days = [_days(part, order) for part in parts]
+        for table, found in zip(tables, days, strict=True):
+            if found is None:
+                raise SettingError(
+                    f"Column '{name}' holds dates in {tables[0].path}, but not in {table.path}. "
+                    "Write it the same way in both."
+                )
+        moments = pd.to_datetime(np.concatenate(days), unit="D").round("s")  # type: ignore[arg-type]
+        cells = cells.copy(deep=False)
+        cells[name] = pd.Series(moments).astype(TEXT).array
+    return cells
+
+
+def _days(column: pd.Series, order: DateOrder | None) -> np.ndarray | None:
+    if read_plain_numbers(column):
+        return None
+    days = read_dates(spellings := Spellings.of(column), order)
+    return None if days is None else spellings.by_row(days)
 
 
 def joined_index(tables: Sequence[Table]) -> pd.Index:

@@ -27,6 +27,7 @@ class UserLabels:
     Attributes:
         exact: Whether two spellings are always two classes.
         read_numbers: Gives the column as numbers, or None if it holds something else.
+        index: That of the features, as the user's code gets them.
         stated: Whether the user says that they are numbers to predict. None leaves it open.
         given: The labels as the user's own code has them. None for a text file's.
         form: Turns some rows of `given` back into the user's own type, such as a tensor.
@@ -36,6 +37,7 @@ class UserLabels:
     column: pd.Series
     exact: bool
     read_numbers: Callable[[], np.ndarray | None]
+    index: pd.Index
     stated: bool | None = None
     given: Any = None
     form: Callable[[Any], Any] = unchanged
@@ -86,7 +88,7 @@ class UserLabels:
         else:
             assert self.numbers is not None
             values = self.numbers[rows]
-        return pd.Series(values, rows, name=self.column.name)
+        return pd.Series(values, self.index[rows], name=self.column.name)
 
     def _checked_numbers(self) -> np.ndarray:
         spellings, values = filled(self.column), self.numbers

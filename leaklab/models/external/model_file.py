@@ -31,13 +31,12 @@ from leaklab.sources import allow_imports_from, import_named, source_digest
 
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".gz", ".z")
 _TORCH = (".pt", ".pth", ".ckpt", ".bin")
-_OWN_FORMATS = {
+_KERAS = (".keras", ".h5")
+_BOOSTERS = {
     **dict.fromkeys((".json", ".ubj", ".xgb", ".bst", ".model"), load_xgboost),
     **dict.fromkeys((".txt", ".lgb"), load_lightgbm),
     ".cbm": load_catboost,
-    **dict.fromkeys((".keras", ".h5"), load_keras),
 }
-"""Compiled code follows the positions that these files store, or they hold code. All need trust."""
 _FOR_WEIGHTS = ("module", "arguments")
 _DATA_ONLY = (
     "numpy.dtype",
@@ -127,9 +126,11 @@ class ModelFile(ObjectSource):
         if kind in _PICKLES:
             self._need_trust("a pickle")
             return joblib.load(path)
-        if kind in _OWN_FORMATS:
-            self._need_trust("a model library's own format")
-            return _OWN_FORMATS[kind](path)
+        if kind in _KERAS:
+            self._need_trust("a Keras model")
+            return load_keras(path)
+        if kind in _BOOSTERS:
+            return _BOOSTERS[kind](path)
         raise SettingError(
             f"{path} has no known ending. Use .joblib, .pkl, .skops, .onnx, .pt, .ckpt, "
             ".safetensors or .keras; .json or .ubj for XGBoost, .txt for LightGBM, or .cbm."

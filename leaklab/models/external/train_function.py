@@ -14,7 +14,7 @@ from leaklab.data.tasks import Signals
 from leaklab.errors import SettingError, wrap_user_errors
 from leaklab.models.external.base import ExternalModel, OutputMapping, raw_features_of
 from leaklab.models.external.outputs import check_order, only_labels, read_outputs, shadow_mapping
-from leaklab.models.external.user_recipe import UserRecipe
+from leaklab.models.external.user_recipe import UserRecipe, content_digest
 from leaklab.models.external.users_code import (
     GIVE_A_FUNCTION,
     call_to_train,
@@ -26,6 +26,7 @@ from leaklab.models.external.users_code import (
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model
 from leaklab.models.training.workers import Progress
+from leaklab.sources import UNKNOWN
 
 _CALLED_AS = (
     "It is called as fit(inputs, labels), on some of the table's rows, with every column that is "
@@ -43,6 +44,7 @@ class AuditedObject:
     @classmethod
     def of(cls, model: Any) -> Self:
         """Only an object that can be fitted, or that has weights, needs the copy."""
+        model = getattr(model, "__self__", model)  # It may be a model's method.
         if hasattr(model, "fit") or hasattr(model, "state_dict"):
             with suppress(Exception):
                 return cls(model, copy.deepcopy(model))
@@ -50,7 +52,7 @@ class AuditedObject:
 
     def refuse_as_shadow(self, fitted: Any) -> None:
         """Raise if the function gave back the audited model itself."""
-        if fitted is self.model:
+        if getattr(fitted, "__self__", fitted) is self.model:
             if self.backup is not None:
                 vars(self.model).update(vars(copy.deepcopy(self.backup)))
             raise SettingError(
@@ -95,6 +97,12 @@ class TrainFunction(UserRecipe):
                 f"The training function must take the inputs and the labels, so {GIVE_A_FUNCTION}"
             )
         check_takes_weights(self.function, self.data.weights)
+
+    def fingerprint(self, records: Records) -> dict[str, Any]:
+        """The function gets every column, also those that the audited model does not read."""
+        is_reused = UNKNOWN not in self.code
+        features = content_digest(raw_features_of(self.data).natural()) if is_reused else None
+        return super().fingerprint(records) | {"features": features}
 
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> list[Model]:
         return [self._fit_one(records, plan) for plan in plans]

@@ -28,8 +28,8 @@ def training_digest(data: Data, records: Records) -> str:
     assert records.source_rows is not None
     rows, form = records.source_rows, raw_features_of(data).form
     labels = data.training_labels(rows)
-    described = np.asarray(labels), type(labels).__name__, getattr(form, "args", form.__class__)
-    return content_digest((*described, data.training_weights(rows)))
+    types = type(labels).__name__, getattr(form, "__name__", None), repr(getattr(form, "args", ()))
+    return content_digest((np.asarray(labels), types, data.training_weights(rows)))
 
 
 class UserRecipe(Recipe):

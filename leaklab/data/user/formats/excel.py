@@ -29,7 +29,7 @@ def read_workbook(path: Path, known_column: str, sheet: str | None) -> Table:
     try:
         with pd.ExcelFile(path, engine="calamine") as workbook:
             names = [_named(sheet, workbook.sheet_names, path)] if sheet else workbook.sheet_names
-            sheets = workbook.parse(names, header=None, dtype=object, na_filter=False)
+            sheets = pd.read_excel(workbook, names, header=None, dtype=object, na_filter=False)
     except calamine.CalamineError as error:
         raise ValueError(error) from error
     headers = {

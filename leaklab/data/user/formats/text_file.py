@@ -1,10 +1,14 @@
 """A CSV file, or one with another separator."""
 
+import re
 from collections.abc import Collection
+from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 
 from leaklab.data.spellings import Spellings
+from leaklab.data.user.cells import Conventions, as_numbers
 from leaklab.data.user.formats import capacity
 from leaklab.data.user.formats.compression import Content
 from leaklab.data.user.formats.delimited import (
@@ -15,6 +19,9 @@ from leaklab.data.user.formats.delimited import (
     rows_of,
 )
 from leaklab.data.user.table import Table, no_table
+from leaklab.errors import InputError
+
+_TOTAL = re.compile(r"\s*(grand )?(total|sum)s?:?\s*", re.IGNORECASE)
 
 
 def read_text(content: Content, known_column: str, unencoded: Collection[str]) -> Table:
@@ -38,10 +45,24 @@ def read_text(content: Content, known_column: str, unencoded: Collection[str]) -
 def table_under(header: Header, content: Content) -> Table:
     """The rows under a header that has been found."""
     table = read_delimited(content, header)
+    if _ends_in_totals(table):
+        table = table.iloc[:-1]
     first = table.columns[0]
     is_unnamed = first not in map(str.strip, header.cells) or first == "Unnamed: 0"
     row_names = first if is_unnamed and _names_the_rows(table.iloc[:, 0]) else None
     return Table(content.path, table, separator=header.separator, row_names=row_names)
+
+
+def _ends_in_totals(table: pd.DataFrame) -> bool:
+    """Whether the last row is called a total, and holds the sum of a column."""
+    if len(table) < 3 or not any(_TOTAL.fullmatch(str(cell)) for cell in table.iloc[-1]):
+        return False
+    for _, column in table.items():
+        with suppress(InputError):
+            numbers = as_numbers(column, table, Conventions())
+            if numbers is not None and np.isclose(numbers[-1], np.nansum(numbers[:-1]) or np.nan):
+                return True
+    return False
 
 
 def _names_the_rows(column: pd.Series) -> bool:

@@ -79,7 +79,7 @@ def anatomy(estimator: Any, table_columns: Collection[str]) -> dict[str, dict[st
     """By step, what it records of its training: its features, columns, rows and trees."""
     described = {}
     for path, part in fitted_parts(estimator):
-        facts = {"features": feature_count(part), "rows": _row_count(part)}
+        facts: dict[str, Any] = {"features": feature_count(part), "rows": _row_count(part)}
         if (names := names_of(part)) and set(names) <= set(table_columns):
             facts["columns"] = sorted(names)
         if hasattr(part, "tree_") and hasattr(part.tree_, "weighted_n_node_samples"):

@@ -12,7 +12,6 @@ from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.data.splits.membership import Split
 from leaklab.defenses.defense import defend
-from leaklab.errors import SettingError
 from leaklab.hashing import derive_seed
 from leaklab.models.external.provenance import Provenance
 from leaklab.models.plan import Plan
@@ -69,13 +68,8 @@ class TrainedTargetBuilder(TargetBuilder):
     """Makes a target that the pipeline trains."""
 
     def __init__(self, recipe: Recipe, setup: AuditSetup, data: Data) -> None:
-        if data.weights is not None:
-            raise SettingError(
-                "The models that leaklab trains itself take no sample weights. Unset "
-                "dataset.weight, and list its column in dataset.drop."
-            )
         self.recipe, self.setup = recipe, setup
-        self.data = data.predicting(numbers=recipe.task.predicts_a_number)
+        self.data = data.for_own_training(recipe.task)
 
     def build(self, split: Split) -> AuditTarget:
         setup, records = self.setup, split.records

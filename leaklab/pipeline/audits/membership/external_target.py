@@ -48,7 +48,8 @@ class ExternalTargetBuilder(TargetBuilder):
         if data.is_member is None:
             raise SettingError(
                 "To audit your own model, say which rows it was trained on. Give the rows that "
-                "were held out as dataset.test_path, or name a column of 1 and 0 as dataset.member."
+                "were held out as dataset.test_path, or name a column of 1 and 0, "
+                "as dataset.member=<column>."
             )
         if not all(isinstance(defense, OutputDefense) for defense in setup.defenses):
             raise SettingError(

@@ -72,7 +72,8 @@ class PropertyAudit(Audit):
             raise SettingError("The property game trains its own targets. Use target=snap_2nn.")
         recipe = defend(setup.target, setup.defenses)
         output_filter = OutputFilter.of(setup.defenses)
-        shown, data = output_filter.around_store(setup.store), setup.dataset.load(setup.data_dir)
+        shown = output_filter.around_store(setup.store)
+        data = setup.dataset.load(setup.data_dir).for_own_training(recipe.task)
         records, wanted = data.records, self.property
         has_property = matching(records.columns, wanted.where, "property.where")
         in_sub = matching(records.columns, wanted.sub, "property.sub") if wanted.sub else None
