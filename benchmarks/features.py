@@ -27,7 +27,9 @@ import numpy as np
 import pandas as pd
 import torch
 from own_model import ROLES, customers
+from PIL import Image
 from processes import measure, timed
+from sklearn.linear_model import Ridge
 
 sys.path.append(str(Path(__file__).parent.parent))
 from tests import generated
@@ -74,6 +76,7 @@ def serve(model: Any) -> str:
 def write_inputs(home: Path, scale: int) -> str:
     """Returns the address at which the table's model answers."""
     import transformers
+    from catboost import CatBoostClassifier
     from skl2onnx import to_onnx
     from tokenizers import Tokenizer, models, pre_tokenizers
 
@@ -81,7 +84,14 @@ def write_inputs(home: Path, scale: int) -> str:
     table, model = customers(rows)
     table.to_csv(home / "t.csv", index=False)
     table.to_parquet(home / "t.parquet")
+    table.to_csv(home / "t.csv.gz", index=False)
+    table.to_excel(home / "t.xlsx", index=False)
+    table.to_json(home / "t.jsonl", orient="records", lines=True)
     joblib.dump(model, home / "m.joblib")
+    numbers = table[table["trained"]].filter(regex=r"^x[1-7]")
+    joblib.dump(Ridge().fit(numbers, table["x0"][table["trained"]]), home / "r.joblib")
+    booster = CatBoostClassifier(20, verbose=0, allow_writing_files=False)
+    booster.fit(numbers, table["outcome"][table["trained"]]).save_model(str(home / "m.cbm"))
     features = table[model.feature_names_in_]
     example = features[:1].astype({name: "float32" for name in features if name.startswith("x")})
     (home / "m.onnx").write_bytes(to_onnx(model, example).SerializeToString())
@@ -90,8 +100,11 @@ def write_inputs(home: Path, scale: int) -> str:
     )
     images = rng.integers(256, size=(rows // 10, 16, 16, 3), dtype=np.uint8)
     np.savez(home / "i.npz", x=images, y=np.arange(len(images)) % 4)
+    for number, image in enumerate(images):
+        (folder := home / f"images/{number % 4}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / f"{number}.png")
     np.savez(home / "v.npz", x=features.iloc[:, :8], y=table["outcome"], m=table["trained"])
-    torch.save(torch.nn.Linear(8, 2).state_dict(), home / "m.pt")
+    torch.save({"weight": torch.zeros(2, 8), "bias": torch.zeros(2)}, home / "m.pt")
     words = [f"w{number}" for number in range(500)]
     notes = [" ".join(rng.choice(words, 30)) for _ in range(rows // 10)]
     sides = {name: rng.integers(2, size=len(notes)) for name in "ym"}
@@ -142,6 +155,14 @@ def cases(home: Path, scale: int, url: str) -> Iterator[tuple[str, str]]:
     own = f"{ROLES} dataset.path={home}/t.csv {few}"
     yield "joblib", f"{own} target=file target.path={home}/m.joblib target.trusted=true"
     yield "onnx", f"{own} target=file target.path={home}/m.onnx"
+    function = f"target.train_function={Path(__file__).with_name('own_model.py')}:fit"
+    yield "train_function", f"{own} target=file target.path={home}/m.onnx {function}"
+    yield "catboost", f"{own} target=file target.path={home}/m.cbm"
+    trusted = "target=file target.trusted=true target.path"
+    yield "regressor", f"{own} dataset.label=x0 {trusted}={home}/r.joblib"
+    for ending in ("csv.gz", "xlsx", "jsonl"):
+        yield ending, f"{own} dataset.path={home}/t.{ending} {trusted}={home}/m.joblib"
+    yield "image folder", f"{file}/images {few} target=cnn target.epochs=2"
     yield "predictions", f"{own} target=predictions target.path={home}/p.csv"
     yield "http", f"{own} target=http target.url={url}"
     network = f"target=file target.path={home}/m.pt target.output=logits "
@@ -158,16 +179,12 @@ def cases(home: Path, scale: int, url: str) -> Iterator[tuple[str, str]]:
         yield f"read {name}", f"{data} target.epochs=1 adversary=loss"
 
 
-def in_this_process(arguments: str, home: Path) -> float:
+def in_this_process(arguments: str) -> float:
     from leaklab.pipeline.cli.main import main
 
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         places = [f"output_dir={folder}/out", f"cache_dir={folder}/cache"]
-        sys.argv[1:] = [
-            *shlex.split(arguments),
-            *places,
-            f"tracking.uri=sqlite:///{home}/mlflow.db",
-        ]
+        sys.argv[1:] = [*shlex.split(arguments), *places, "tracking.enabled=false"]
         start = time.perf_counter()
         with contextlib.redirect_stderr(io.StringIO()):
             main()
@@ -189,7 +206,7 @@ def main() -> None:
             if name == "python":
                 return timed([sys.executable, "-c", SCRIPT], home).seconds
             if options.no_start_up:
-                return in_this_process(own[name], homes[1])
+                return in_this_process(own[name])
             return measure(own[name]).seconds
 
         seconds("loss", both[0], homes[1])

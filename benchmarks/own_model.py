@@ -7,6 +7,7 @@ The audit of a logistic pipeline on a synthetic CSV with a high-cardinality colu
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import joblib
 import numpy as np
@@ -20,6 +21,13 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 ROLES = "dataset=file dataset.label=outcome dataset.member=trained dataset.id=person"
 
 
+def fit(inputs: pd.DataFrame, labels: Any) -> Pipeline:
+    encoder = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["plan", "postcode"]), remainder=StandardScaler()
+    )
+    return make_pipeline(encoder, LogisticRegression()).fit(inputs, labels)
+
+
 def customers(rows: int) -> tuple[pd.DataFrame, Pipeline]:
     """A table with one postcode per 25 rows, and a model fitted on half of it."""
     rng = np.random.default_rng(0)
@@ -27,11 +35,8 @@ def customers(rows: int) -> tuple[pd.DataFrame, Pipeline]:
     outcome = table.to_numpy() @ rng.normal(size=8) + 2 * rng.logistic(size=rows) > 0
     table["plan"] = rng.choice(["basic", "plus", "pro"], rows)
     table["postcode"] = np.char.add("P", rng.integers(rows // 25, size=rows).astype(str))
-    encoder = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore"), ["plan", "postcode"]), remainder=StandardScaler()
-    )
     trained = rng.random(rows) < 0.5
-    model = make_pipeline(encoder, LogisticRegression()).fit(table[trained], outcome[trained])
+    model = fit(table[trained], outcome[trained])
     return table.assign(outcome=outcome, trained=trained, person=range(rows)), model
 
 
