@@ -16,7 +16,7 @@ import torch
 from scipy import special
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor, StackingRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -467,6 +467,33 @@ def catboost_regressor_in_a_pipeline(run):
     model = Pipeline([("booster", booster)]).fit(TRAIN[FEATURES], TRAIN["spend"])
     result = by_command(run, "spend", *saved(model), ending="csv.gz")
     return Outcome(result, model.predict(TABLE[FEATURES]), TABLE["spend"])
+
+
+@setup
+def catboost_on_an_array_with_text(run):
+    from catboost import CatBoostClassifier
+
+    model = CatBoostClassifier(9, class_weights=[1, 3], silent=True, allow_writing_files=False)
+    rows = TABLE[FEATURES].to_numpy()
+    model.fit(rows[IS_MEMBER], TRAIN["churn"], cat_features=[3])
+    result = in_python(model, TABLE[FEATURES], TABLE["churn"])
+    return Outcome(result, model.predict_proba(rows), TABLE["churn"])
+
+
+@setup
+def three_boosters_in_a_stack(run):
+    from catboost import CatBoostRegressor
+    from lightgbm import LGBMRegressor
+    from xgboost import XGBRegressor
+
+    boosters = {
+        "xgboost": XGBRegressor(n_estimators=5, max_depth=2),
+        "catboost": CatBoostRegressor(5, verbose=0, allow_writing_files=False),
+        "lightgbm": LGBMRegressor(n_estimators=5, verbose=-1),
+    }
+    model = StackingRegressor(list(boosters.items()), cv=2).fit(TRAIN[NUMBERS], TRAIN["spend"])
+    result = in_python(model, TABLE[NUMBERS], TABLE["spend"])
+    return Outcome(result, model.predict(TABLE[NUMBERS]), TABLE["spend"])
 
 
 # scikit-learn and its relatives

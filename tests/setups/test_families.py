@@ -186,6 +186,7 @@ def test_a_forest_regressor_fails_and_a_ridge_regression_passes(census, regresso
     assert list(report.result["attacks"]) == ["loss", "lira", "rmia", "meta"]
     assert f"RMSE {report.result['target']['train_rmse']:.3f}" in str(report)
     assert "fifth 5 of 5" in report.html
+    assert ("target=mlp_regressor" in report.html) == (verdict == "fail")
 
 
 def test_meta_finds_more_than_lira_on_the_squared_error_of_a_boosted_regressor(census):

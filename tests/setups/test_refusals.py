@@ -54,6 +54,10 @@ CASES = {
     "StandardScaler is not a model": (lambda: StandardScaler().fit(SCALED), {}),
     "Ridge is not fitted": (Ridge, {}),
     "A regressor predicts numbers": (lambda: Ridge().fit(SCALED, SPEND), {"label": TABLE["tier"]}),
+    "output needs a classifier": (
+        lambda: Ridge().fit(SCALED, SPEND),
+        {"label": SPEND, "settings": {"defense": "rounding"}},
+    ),
     "too many to be classes": (logistic, {"label": SPEND}),
     "predicts classes. Unset dataset.task": (
         logistic,

@@ -110,6 +110,7 @@ def test_the_suite_passes_on_the_lowest_versions_that_are_admitted(tmp_path):
     lowest = [
         f"{own.name}=={bound.version}"
         for own in map(Requirement, project["dependencies"] + features)
+        if own.marker is None or own.marker.evaluate()
         for bound in own.specifier
         if bound.operator == ">="
     ]

@@ -45,10 +45,10 @@ class Catboost(Booster):
         }
         settings |= {name: used[name] for name in _CHOSEN_BY_ROUNDS if name in used}
         kinds = {
-            "cat_features": tuple(model.get_cat_feature_indices()),
-            "text_features": tuple(model.get_text_feature_indices()),
+            "cat_features": model.get_cat_feature_indices(),
+            "text_features": model.get_text_feature_indices(),
         }
-        settings |= {name: places for name, places in kinds.items() if places}
+        settings = {name: places for name, places in kinds.items() if places} | settings
         return for_shadows(model, settings | {"iterations": self.rounds})
 
 

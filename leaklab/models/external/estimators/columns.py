@@ -18,6 +18,7 @@ from leaklab.models.external.base import raw_features_of
 from leaklab.models.external.boosters.kinds import booster_of
 from leaklab.models.external.estimators.parts import (
     Reader,
+    are_same_names,
     chosen_columns,
     feature_count,
     fitted_parts,
@@ -31,7 +32,7 @@ _TRIED_ROWS = 20
 
 def as_the_model_sees(estimator: Any, data: Data) -> Records:
     """The records, with `raw` set to what the estimator and its clones are given."""
-    raw_features, names = raw_features_of(data), names_of(estimator)
+    raw_features, names = raw_features_of(data), _names_as_fitted(estimator)
     if not names or (data.records.is_sparse and not raw_features.is_table):
         return replace(data.records, raw=_without_names(estimator, raw_features))
     readers = list(table_readers(estimator, names))
@@ -47,6 +48,13 @@ def as_the_model_sees(estimator: Any, data: Data) -> Records:
     table = _with_later_categories(estimator, table, raw_features)
     _check_categories(table.iloc[np.flatnonzero(data.is_member)], readers)
     return _only(replace(data.records, raw=table), [raw_features.source(name) for name in used])
+
+
+def _names_as_fitted(estimator: Any) -> list[str]:
+    """An ensemble may take its names from a LightGBM model, while its other parts kept spaces."""
+    names = names_of(estimator)
+    of_parts = (names_of(part) for _, part in fitted_parts(estimator))
+    return next((own for own in of_parts if own != names and are_same_names(own, names)), names)
 
 
 def _without_names(estimator: Any, raw_features: RawFeatures) -> Any:

@@ -62,7 +62,7 @@ class EstimatorModel(ObjectModel):
         self.form = raw_features_of(data).form
         super().__init__(estimator, data, source)
         self._refuse_several_outputs()
-        parts = [model, *(part for _, part in fitted_parts(estimator))]
+        parts = [model] if estimator is not model else [part for _, part in fitted_parts(model)]
         libraries = versions_of(name for part in parts for name in libraries_of(part))
         self.provenance = replace(
             self.provenance, model_type=type(model).__name__, libraries=libraries

@@ -50,7 +50,7 @@ def table_readers(part: Any, columns: list[str]) -> Iterator[Reader]:
         ]
     else:
         children = (child for _, child in _children(part))
-        inner = [(child, columns) for child in children if names_of(child) == columns]
+        inner = [(child, columns) for child in children if are_same_names(names_of(child), columns)]
     yield Reader(part, columns, hands_on=bool(inner) and not getattr(part, "passthrough", False))
     for step, step_columns in inner:
         yield from table_readers(step, step_columns)
@@ -110,6 +110,11 @@ def names_of(part: Any) -> list[str]:
     names = [] if names is None else list(names)
     # LightGBM and CatBoost make up names for an array's columns.
     return [] if names[:1] == ["Column_0"] or names == [*map(str, range(len(names)))] else names
+
+
+def are_same_names(first: list[str], second: list[str]) -> bool:
+    """Whether they are equal but for spaces, for which LightGBM writes underscores."""
+    return [name.replace(" ", "_") for name in first] == [name.replace(" ", "_") for name in second]
 
 
 def feature_count(estimator: Any) -> int | None:

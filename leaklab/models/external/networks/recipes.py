@@ -14,7 +14,11 @@ from leaklab.hashing import derive_seed
 from leaklab.models.external.networks.forms import plain_copy
 from leaklab.models.external.networks.loops import TrainingSettings
 from leaklab.models.external.user_recipe import training_digest
-from leaklab.models.external.users_code import call_to_train, quiet_and_seeded
+from leaklab.models.external.users_code import (
+    call_to_train,
+    has_threads_that_forks_lose,
+    quiet_and_seeded,
+)
 from leaklab.models.plan import Plan
 from leaklab.models.torch_model import TorchModel
 from leaklab.models.torch_recipe import TorchRecipe
@@ -72,6 +76,10 @@ class UserFunction(UserModule):
     data: Any = Field(exclude=True)
     code: str
     whole_labels: bool = True
+
+    @property
+    def survives_a_fork(self) -> bool:
+        return not has_threads_that_forks_lose()
 
     def fingerprint(self, records: Records) -> dict[str, Any]:
         return super().fingerprint(records) | {"given": training_digest(self.data, records)}

@@ -72,6 +72,8 @@ class ExternalTargetBuilder(TargetBuilder):
                 "target.classes and target.output are for classifiers. Unset them, or set "
                 "dataset.task=classification."
             )
+        if setup.defenses and not seen.records.class_names:
+            raise SettingError("A defense of the output needs a classifier. Unset defense.")
         # A model with raw columns never sees the encoding that these notes are on.
         notes = data.encoding_notes if seen.records.raw is None else ()
         self.data = replace(seen, encoding_notes=notes, raw_features=None)

@@ -117,6 +117,7 @@ class PreparedMembershipAudit(PreparedAudit):
             provenance=audited.provenance,
             small_groups=[group for group in self.groups if group.pooled],
             listed_records=self.listed_records,
+            usual_target=view.candidates.task.usual_target,
         )
 
     def _target_requests(self) -> list[Request]:

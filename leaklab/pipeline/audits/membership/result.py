@@ -114,6 +114,7 @@ class MembershipResult(AuditResult):
     records: Annotated[ScoredRecords, NOT_STORED]
     small_groups: Annotated[Sequence[Group], NOT_STORED]
     listed_records: Annotated[int, NOT_STORED]
+    usual_target: Annotated[str, NOT_STORED]
 
     @property
     def headline_attack(self) -> str:
