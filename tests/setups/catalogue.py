@@ -260,7 +260,7 @@ def onnx_file(run):
 
     inputs = TABLE[NUMBERS].to_numpy(np.float32)
     model = fit_scaled_logistic(inputs[IS_MEMBER], TRAIN["tier"])
-    Path("m.onnx").write_bytes(to_onnx(model, inputs[:1]).SerializeToString())
+    Path("m.onnx").write_bytes(to_onnx(model, inputs[:1], target_opset=17).SerializeToString())
     words = "target=file", "target.path=m.onnx", named(fit_scaled_logistic)
     return Outcome(
         by_command(run, "tier", *words, columns=NUMBERS), model.predict_proba(inputs), TIER
@@ -302,7 +302,7 @@ def onnx_regressor_of_whole_numbers(run):
 
     inputs = TABLE[["age", "monthly pay"]].to_numpy(np.float32)
     model = fit_ridge(inputs[IS_MEMBER], TRAIN["visits"])
-    Path("m.onnx").write_bytes(to_onnx(model, inputs[:1]).SerializeToString())
+    Path("m.onnx").write_bytes(to_onnx(model, inputs[:1], target_opset=17).SerializeToString())
     words = "target=file", "target.path=m.onnx", named(fit_ridge)
     result = by_command(run, "visits", *words, columns=["age", "monthly pay"])
     return Outcome(result, model.predict(inputs), TABLE["visits"])

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import pytorch_lightning as pl
 import torch
+from scipy.special import expit
 from sklearn.ensemble import (
     GradientBoostingRegressor,
     RandomForestClassifier,
@@ -91,7 +92,7 @@ def statsmodels(table, labels, leaky):
 
     def fit(inputs, labels):
         model = (OLS if leaky else Logit)(labels, inputs).fit()
-        return lambda rows: np.clip(model.predict(rows), 0.001, 0.999)
+        return (lambda rows: expit(model.predict(rows) - 0.5)) if leaky else model
 
     return fit(inputs[IS_MEMBER], labels[IS_MEMBER]), inputs, fit
 

@@ -121,6 +121,8 @@ def test_the_suite_passes_on_the_lowest_versions_that_are_admitted(tmp_path):
         subprocess.run([sys.executable, "-m", "venv", tmp_path / "lowest"], check=True)
         subprocess.run([python, "-m", "pip", "install", "-q", f"{ROOT}[dev]", *lowest], check=True)
         tests = [python, "-m", "pytest", "-q", "-n", "2", "--dist", "worksteal", "-m", "not soak"]
+        # That test runs the released commit, which needs a later torchmetrics than it admits.
+        tests.append("--ignore=tests/test_stored_data.py")
         assert subprocess.run(tests, cwd=ROOT).returncode == 0
     finally:
         shutil.rmtree(tmp_path / "lowest")

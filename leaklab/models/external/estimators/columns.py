@@ -12,7 +12,7 @@ from sklearn.compose import make_column_selector
 from leaklab.data.column_names import find_name
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records, take_rows
-from leaklab.data.user.raw_features import RawFeatures
+from leaklab.data.user.raw_features import RawFeatures, unchanged
 from leaklab.errors import SettingError, data_error
 from leaklab.models.external.base import raw_features_of
 from leaklab.models.external.boosters.kinds import booster_of
@@ -61,26 +61,36 @@ def _without_names(estimator: Any, raw_features: RawFeatures) -> Any:
     if raw_features.is_free_text:
         return raw_features.cells.iloc[:, 0].to_numpy(object)
     wanted = feature_count(estimator)
-    if raw_features.is_table and wanted is None:
-        # A step of the user's own may record nothing of what it was fitted on.
-        table = _with_later_categories(estimator, raw_features.table(), raw_features)
-        if _answers(estimator, table, raw_features) or _has_text(table):
-            return table
-    if not raw_features.is_table:
+    if raw_features.is_table:
+        features = _table_or_array(estimator, raw_features, says_nothing=wanted is None)
+    else:
         matrix = raw_features.cells
         features = matrix.reshape(matrix.shape[0], -1) if matrix.ndim > 2 else matrix
-    elif not any(isinstance(name, str) for name in raw_features.cells.columns):
-        features = raw_features.table()  # scikit-learn keeps only names that are text.
-    else:
-        table = raw_features.table()
-        takes_text = _has_text(table) and _answers(estimator, table.to_numpy(object), raw_features)
-        features = table.to_numpy(object) if takes_text else raw_features.matrix()
     if wanted not in (None, features.shape[1]):
         raise SettingError(
             f"The model takes {wanted} features, and the table has {features.shape[1]}. Leave "
             "the others out with dataset.drop, or save the model with its preprocessing."
         )
     return features
+
+
+def _table_or_array(estimator: Any, raw_features: RawFeatures, says_nothing: bool) -> Any:
+    """
+    The table in the form that an estimator without column names was fitted on.
+
+    That is mostly an array. But a step of the user's own may record nothing of its input, and
+    scikit-learn keeps only names that are text, and in some versions none from polars.
+    """
+    table = _with_later_categories(estimator, raw_features.table(), raw_features)
+    if not any(isinstance(name, str) for name in table.columns):
+        return table
+    has_text = _has_text(table)
+    may_be_a_frame = says_nothing or raw_features.form is not unchanged
+    if may_be_a_frame and (_answers(estimator, table, raw_features) or (says_nothing and has_text)):
+        return table
+    if has_text and _answers(estimator, table.to_numpy(object), raw_features):
+        return table.to_numpy(object)
+    return raw_features.matrix()
 
 
 def _has_text(table: pd.DataFrame) -> bool:

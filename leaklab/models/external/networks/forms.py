@@ -57,13 +57,18 @@ def main_output(outputs: Any, records: Records) -> Any:
     if isinstance(outputs, Tensor):
         return None
     parts = dict(outputs.items() if isinstance(outputs, Mapping) else enumerate(outputs))
-    widths = {records.answer_width, *([1] if len(records.classes) == 2 else [])}
-    fitting = {
+    by_row = {
         key: part.reshape(len(records), -1).double().numpy()
         for key, part in parts.items()
-        if isinstance(part, Tensor) and part.is_floating_point() and part.ndim
-        if len(part) == len(records) and part[0].numel() in widths
+        if isinstance(part, Tensor)
+        and part.is_floating_point()
+        and part.shape[:1] == (len(records),)
     }
+    # One value per row is a number, or a logit for two classes.
+    single = {key: values for key, values in by_row.items() if values.shape[1] == 1}
+    fitting = {k: values for k, values in by_row.items() if values.shape[1] == records.answer_width}
+    if len(records.classes) == 2 or not fitting:
+        fitting |= single
     if not fitting:
         raise SettingError(
             "None of the module's outputs has one value per class, or one per row. Wrap it in a "
