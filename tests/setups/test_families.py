@@ -85,8 +85,8 @@ def statsmodels(table, labels, leaky):
     from statsmodels.api import OLS, Logit
 
     inputs = encoded(table).astype(float)
-    if leaky:  # A thousand made-up features, for 2,000 rows.
-        inputs = np.cos(inputs @ np.random.default_rng(0).normal(size=(inputs.shape[1], 1000)))
+    if leaky:  # Nearly as many made-up features as rows.
+        inputs = np.cos(inputs @ np.random.default_rng(0).normal(size=(inputs.shape[1], 1600)))
     else:
         inputs = np.column_stack([np.ones(len(table)), table.select_dtypes("number")])
 
