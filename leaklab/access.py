@@ -11,6 +11,7 @@ class Access(Flag):
     LOSSES = auto()
     NEW_INPUTS = auto()
     WEIGHTS = auto()
+    FILE = auto()
 
     def describe(self) -> str:
         """The kinds as words, such as `labels and new inputs`."""

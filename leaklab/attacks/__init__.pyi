@@ -2,6 +2,8 @@ from .base import Attack as Attack
 from .membership.attack import MembershipAttack as MembershipAttack
 from .membership.attack import Scores as Scores
 from .membership.correctness import Correctness as Correctness
+from .membership.files.leaf_statistics.attack import LeafStatistics as LeafStatistics
+from .membership.files.stored_data.attack import StoredData as StoredData
 from .membership.gp_mia.attack import GpMia as GpMia
 from .membership.lira import Lira as Lira
 from .membership.loss import Loss as Loss

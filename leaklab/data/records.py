@@ -2,6 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -24,6 +25,10 @@ class LazyRows(ABC):
 
     @abstractmethod
     def __getitem__(self, rows: np.ndarray | slice) -> "LazyRows": ...
+
+    @abstractmethod
+    def batches(self) -> Iterator[Any]:
+        """The inputs as tensors, some rows at a time."""
 
 
 def take_rows(values: Any, rows: np.ndarray | slice) -> Any:
@@ -52,6 +57,7 @@ class Records:
         raw: The frame, the dense or sparse array, or the `LazyRows` that a user's own model takes
             in place of `inputs`.
         source_rows: For a user's data, each record's position in it.
+        people: The name of each record's person, if `dataset.person` is set.
     """
 
     ids: np.ndarray
@@ -66,6 +72,7 @@ class Records:
     from_test_file: np.ndarray | None = None
     raw: Any = None
     source_rows: np.ndarray | None = None
+    people: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -80,6 +87,7 @@ class Records:
             from_test_file=None,
             raw=None if self.raw is None else self.raw_rows(rows),
             source_rows=None if self.source_rows is None else self.source_rows[rows],
+            people=None if self.people is None else self.people[rows],
         )
 
     def raw_rows(self, rows: np.ndarray | slice) -> Any:
@@ -152,9 +160,8 @@ class Records:
     def unlabelled(self, inputs: Inputs) -> "Records":
         """New inputs of the same kind, to be asked about. Their labels mean nothing."""
         ids = np.arange(inputs.shape[0])
-        return replace(
-            self, ids=ids, inputs=inputs, labels=np.zeros_like(ids), columns=None, source_rows=None
-        )
+        unknown: dict[str, Any] = dict.fromkeys(["columns", "source_rows", "people"])
+        return replace(self, ids=ids, inputs=inputs, labels=np.zeros_like(ids), **unknown)
 
     def duplicate_ids(self) -> np.ndarray:
         """A number per record, equal for records with the same input and label."""

@@ -64,8 +64,11 @@ class OutputFilter:
 
     def around_target(self, target: Target) -> Target:
         """The target as the public gets it."""
-        offers = self.leaves(target.offers)
-        return Target(offers, lambda records: self.shown(target.query(records)), target.reveal)
+        return replace(
+            target,
+            offers=self.leaves(target.offers),
+            query=lambda records: self.shown(target.query(records)),
+        )
 
     def around_store(self, store: ModelStore) -> ModelStore:
         """The store, with every model's answers as the public would get them."""
@@ -83,6 +86,9 @@ class _FilteredStore:
 
     def models(self, request: Request) -> list[Model]:
         return self.inner.models(request)
+
+    def measurements(self, request: Request) -> np.ndarray:
+        return self.inner.measurements(request)
 
     def signals(self, request: Request) -> Signals:
         if (signals := self.inner.signals(request)) not in self.shown:

@@ -13,6 +13,7 @@ from leaklab.access import Access
 from leaklab.data.records import Inputs, Records
 from leaklab.data.tasks import Classification, Signals, Task
 from leaklab.errors import SettingError
+from leaklab.models.inspection.opened import OpenedModel
 from leaklab.models.plan import Plan
 from leaklab.models.training.workers import Progress, WorkItem, run_all
 from leaklab.settings import Settings
@@ -32,6 +33,10 @@ class Model(ABC):
     def anatomy(self) -> dict[str, Any]:
         """By step, what a user's own kind of model received in training. Nothing for the rest."""
         return {}
+
+    def opened(self, records: Records) -> OpenedModel:
+        """Its file, for attacks that try these records on it. By default, this whole object."""
+        return OpenedModel(self, records, partial(self.query, records))
 
 
 class EncodedModel(Model):

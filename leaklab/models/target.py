@@ -7,6 +7,7 @@ from typing import Any
 from leaklab.access import Access
 from leaklab.data.records import Records
 from leaklab.data.tasks import Signals
+from leaklab.models.inspection.opened import OpenedModel
 
 __all__ = ["Access", "Target"]
 
@@ -19,8 +20,10 @@ class Target:
     Attributes:
         query: Gives its outputs on any records, as far as `offers` allows.
         reveal: Gives the network itself, if it offers its weights.
+        open_file: Gives its file, with these records to try on it, if it offers that.
     """
 
     offers: Access
     query: Callable[[Records], Signals]
     reveal: Callable[[], Any]
+    open_file: Callable[[Records], OpenedModel] | None = None

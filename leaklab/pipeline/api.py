@@ -74,6 +74,7 @@ def audit(
     *,
     test: Any = None,
     id: Any = None,
+    person: Any = None,
     weight: Any = None,
     adversary: str | Attack | Sequence[str | Attack] | None = None,
     train_function: Any = None,
@@ -87,10 +88,11 @@ def audit(
         model: A fitted classifier or regressor of any library, or a function of the rows.
         data: One row per record: a pandas or polars DataFrame, an array, a tensor, or a torch
             Dataset of inputs and labels.
-        label: A column's name, or one value per row. Likewise `member`, `id` and `weight`.
-        member: Whether the model was trained on the row.
+        label: A column's name, or one value per row. So are `member`, `id`, `person` and `weight`.
+        member: Whether the model was trained on the row. Without it or `test`, every row was.
         test: In place of `member`, the rows that were held out: a frame with the same columns,
             or `(inputs, labels)`. `data` then holds the training rows alone.
+        person: Whose row it is, if a person can have several. The audit is then of people.
         weight: The sample weights that the model was trained with.
         adversary: Attacks by name or as objects, such as `["rmia", Lira(mode="offline")]`.
         train_function: `fit(inputs, labels)`, which returns a model trained as this one was. For
@@ -111,6 +113,7 @@ def audit(
             "label": label,
             "member": member,
             "id": id,
+            "person": person,
             "weight": weight,
         }
         in_memory = {

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -79,9 +80,21 @@ class Disclosure:
 
 
 class MembershipAttack(Attack, ABC):
-    """An attack that scores each candidate: the higher, the likelier that it is a member."""
+    """
+    An attack that scores each candidate: the higher, the likelier that it is a member.
+
+    Attributes:
+        scores_people: Whether it gives all the rows of a person that person's score. The scores
+            of any other attack are summed by person for it.
+    """
 
     fallback = "lira"
+    scores_people: ClassVar[bool] = False
+
+    @property
+    def can_rehearse(self) -> bool:
+        """Whether it can be tried on the shadows."""
+        return type(self).rehearse is not MembershipAttack.rehearse
 
     @property
     def is_strong(self) -> bool:

@@ -24,8 +24,8 @@ class ShadowSettings(Settings):
     defended: bool = True
     """Whether the attacker knows the defenses, and gives shadows the same."""
 
-    def count_for(self, block: int) -> int:
-        """The number of shadows to train, where a block has so many."""
+    def count_for(self, block: int, usual: int = DEFAULT_COUNT) -> int:
+        """The number of shadows to train, where a block has so many. `usual` is the default."""
         if block > MAX_COUNT:
             raise UnmetNeedError(
                 f"so uneven a share of members needs {block:,} shadows, over the limit of "
@@ -36,7 +36,7 @@ class ShadowSettings(Settings):
                 f"At this share of members it takes {block} shadows for every record to be in "
                 f"one and out of one. Raise shadows.count from {self.count} to at least {block}."
             )
-        return self.count or min(MAX_COUNT, max(DEFAULT_COUNT, 2 * block))
+        return self.count or min(MAX_COUNT, max(usual, 2 * block))
 
 
 def block_size(candidates: int, members: int) -> int:
@@ -46,6 +46,12 @@ def block_size(candidates: int, members: int) -> int:
         ⌈1 / min(s, 1 − s)⌉ for a member share s
     """
     return math.ceil(candidates / min(members, candidates - members))
+
+
+def players_among(count: int, block: int, wanted: int) -> int:
+    """How many of `count` shadows play the target: whole blocks, and none unless there are two."""
+    blocks = min(count // block, max(2, wanted // block))
+    return blocks * block if blocks >= 2 else 0
 
 
 def shadow_masks(candidates: int, members: int, count: int, seed: int) -> np.ndarray:
@@ -72,11 +78,13 @@ class Calibration:
     Attributes:
         signals: Shaped (shadows, records, …): the candidates first, then any population.
         is_in: Shaped (shadows, candidates).
+        players: About how many of them play the target in a rehearsal.
     """
 
     signals: Signals
     is_in: np.ndarray
     block: int
+    players: int = DEFAULT_COUNT
 
     @property
     def candidates(self) -> slice:
@@ -86,8 +94,7 @@ class Calibration:
     @property
     def played(self) -> int:
         """How many shadows play the target in a rehearsal: the first, in whole blocks."""
-        blocks = min(len(self.is_in) // self.block, max(2, DEFAULT_COUNT // self.block))
-        return blocks * self.block if blocks >= 2 else 0
+        return players_among(len(self.is_in), self.block, self.players)
 
     def rehearsals(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """

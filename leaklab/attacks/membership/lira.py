@@ -15,6 +15,7 @@ from leaklab.attacks.membership.calibration import Calibration, masked_median
 from leaklab.attacks.membership.residuals import shrunk_ratio
 from leaklab.attacks.membership.thresholds import best_threshold
 from leaklab.attacks.membership.view import AttackerView
+from leaklab.data.people import People
 from leaklab.data.tasks import Signals
 from leaklab.data.tasks.base import finite
 from leaklab.errors import UnmetNeedError
@@ -52,9 +53,13 @@ class Lira(CalibratedAttack):
     record, each side has a Student's t whose variance is shrunk towards the pooled one.
     `auto` takes that, the textbook's squared error or its cube root (`log_odds`), whichever finds
     more members on the shadows.
+
+    Where people have several rows, the signal is the mean over a person's rows, which allows for
+    their correlation. Its variance is pooled among people with about as many rows.
     """
 
     needs = Access(0)
+    scores_people = True
 
     variance: Literal["auto", "pooled", "per_record"] = "auto"
     signal: Literal["auto", "log_odds", "arcsine", "residual", "squared_error"] = "auto"
@@ -88,7 +93,8 @@ class Lira(CalibratedAttack):
         shadows = view.calibration()
         if Access.LOSSES not in view.target.offers:
             correct = [view.signals.correct, shadows.signals.correct[:, shadows.candidates]]
-            return np.vstack(correct), self.compare_correctness, {"signal": "correctness"}
+            compare = _summed_by_person(self.compare_correctness, view.pool.people)
+            return np.vstack(correct), compare, {"signal": "correctness"}
         rarer_side = min(shadows.is_in.sum(axis=0).mean(), (~shadows.is_in).sum(axis=0).mean())
         few = 2 * rarer_side < _PER_RECORD_FROM
         pooled = self.variance == "pooled" or (self.variance == "auto" and few)
@@ -99,7 +105,8 @@ class Lira(CalibratedAttack):
             "variance": "shrunk" if self._shrinks(signal) else variance,
             "signal": signal,
         }
-        return _values_of(signal, both), self._comparison(signal, pooled), chosen
+        compare = _on_means_by_person(self._comparison(signal, pooled), view.pool.people)
+        return _values_of(signal, both), compare, chosen
 
     def _shrinks(self, signal: str) -> bool:
         return signal == "residual" and self.variance == "auto"
@@ -126,8 +133,10 @@ class Lira(CalibratedAttack):
         sample = replace(shadows, is_in=shadows.is_in[:, :_CHOICE_RECORDS])
         signals, is_in = shadows.signals.records(sample.candidates), sample.is_in[: sample.played]
 
+        people = People.of(view.candidates[:_CHOICE_RECORDS])
+
         def members_found(signal: str) -> float:
-            compare = self._comparison(signal, pooled)
+            compare = _on_means_by_person(self._comparison(signal, pooled), people)
             scores = _rehearsed(compare, _values_of(signal, [signals]), sample)
             return (scores[is_in] > np.quantile(scores[~is_in], 1 - _CHOICE_FPR)).mean()
 
@@ -163,6 +172,24 @@ class Lira(CalibratedAttack):
             spread_in = spread_out = next(s for s in (spread_in, spread_out, 1.0) if s is not None)
         z_in, z_out = (margin - centre_in) / spread_in, (margin - centre_out) / spread_out
         return (z_out**2 - z_in**2) / 2 + np.log(spread_out / spread_in)
+
+
+def _on_means_by_person(compare: Comparison, people: People) -> Comparison:
+    """The comparison of each person's mean signal, within each band of size."""
+
+    def by_person(of_target: np.ndarray, of_shadows: np.ndarray, is_in: np.ndarray) -> np.ndarray:
+        targets, shadows = people.mean(of_target), people.mean(of_shadows)
+        scores, is_in = np.empty(targets.shape), is_in[:, people.first_rows]
+        for band in (people.bands == number for number in np.unique(people.bands)):
+            scores[..., band] = compare(targets[..., band], shadows[:, band], is_in[:, band])
+        return scores[..., people.of_row]
+
+    return by_person if people.are_declared else compare
+
+
+def _summed_by_person(compare: Comparison, people: People) -> Comparison:
+    """The comparison of each row, summed over each person's rows."""
+    return lambda *arrays: people.total(compare(*arrays))[..., people.of_row]
 
 
 def _values_of(signal: str, models: Sequence[Signals]) -> np.ndarray:

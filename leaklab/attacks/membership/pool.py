@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from leaklab.data.people import People
 from leaklab.data.records import Records
 
 MAX_POPULATION = 10_000
@@ -17,17 +18,29 @@ class RecordPool:
         records: The shuffled candidates, then the auxiliary records.
         training_size: How many of the candidates the target trained on, but not which.
         population: The most auxiliary records that the target is asked about.
+        member_people: How many people those training rows are of, where people are declared.
     """
 
     records: Records
     candidate_count: int
     training_size: int
     population: int = MAX_POPULATION
+    member_people: int | None = None
 
     @cached_property
     def candidates(self) -> Records:
         """The records to be scored."""
         return self.records[: self.candidate_count]
+
+    @cached_property
+    def people(self) -> People:
+        """Whose rows the candidates are."""
+        return People.of(self.candidates)
+
+    @property
+    def member_count(self) -> int:
+        """How many of `people` are members."""
+        return self.member_people or self.training_size
 
     @cached_property
     def auxiliary(self) -> Records:

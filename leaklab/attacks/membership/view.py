@@ -15,6 +15,7 @@ from leaklab.data.dataset import Data, Dataset
 from leaklab.data.records import Records
 from leaklab.data.tasks import Signals
 from leaklab.hashing import stream
+from leaklab.models.inspection.opened import OpenedModel
 from leaklab.models.recipe import Recipe
 from leaklab.models.store.request import ModelStore, Request
 from leaklab.models.target import Target
@@ -77,6 +78,12 @@ class AttackerView:
     def signals(self) -> Signals:
         """The target's answers on the candidates."""
         return self.answers.records(slice(self.pool.candidate_count))
+
+    @cached_property
+    def file(self) -> OpenedModel:
+        """The target's file, with the candidates to try on it. It needs `Access.FILE`."""
+        assert self.target.open_file
+        return self.target.open_file(self.candidates)
 
     @property
     def lab(self) -> ModelStore:

@@ -5,6 +5,7 @@ label: null # the column to predict; images, and text for a language model, have
 task: null # classification or regression; by default the model says, or else the labels do
 member: null # a 1/0 column: was this row trained on?
 id: null
+person: null # the column that says whose row it is, if a person can have several
 weight: null # the column of sample weights that your model was trained with
 text: null # a column of free text, in place of all other features
 aux_path: null # more rows, known to be non-members; needs member or test_path

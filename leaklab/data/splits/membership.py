@@ -1,11 +1,14 @@
 """Dividing the data into members, non-members and the attacker's auxiliary records."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from pydantic import PositiveInt
 
 from leaklab.data.dataset import Data
+from leaklab.data.people import People
 from leaklab.data.records import Records
 from leaklab.errors import SettingError
 from leaklab.hashing import stream
@@ -27,9 +30,31 @@ class Split:
     rows: np.ndarray
     is_member: np.ndarray
 
+    @cached_property
+    def candidates(self) -> Records:
+        """The records whose membership is in question."""
+        return self.records[: len(self.is_member)]
+
+    @cached_property
+    def people(self) -> People:
+        """The people of the candidates."""
+        return People.of(self.candidates)
+
+    @property
+    def people_on_both_sides(self) -> int:
+        """How many people have rows among both the members and the non-members."""
+        return int((self.people.having(self.is_member) & self.people.having(~self.is_member)).sum())
+
     def duplicated(self) -> np.ndarray:
-        """Marks candidates whose input and label occur among both members and non-members."""
-        duplicate_ids = self.records[: len(self.is_member)].duplicate_ids()
+        """
+        Marks candidates whose input and label occur among both members and non-members.
+
+        If all are members, the shadows divide them, so any other person's equal row counts.
+        """
+        duplicate_ids = self.candidates.duplicate_ids()
+        if self.is_member.all():
+            owners = pd.Series(self.people.of_row).groupby(duplicate_ids).transform("nunique")
+            return owners.to_numpy() > 1
         return np.isin(
             duplicate_ids,
             np.intersect1d(duplicate_ids[self.is_member], duplicate_ids[~self.is_member]),
@@ -41,6 +66,7 @@ class Splitter(Settings):
     The `split.*` settings.
 
     `members` defaults to a quarter of the rows, `non_members` to as many as there is room.
+    With `dataset.person`, they count people.
     """
 
     members: PositiveInt | None = None
@@ -50,31 +76,33 @@ class Splitter(Settings):
 
     def split(self, data: Data, seed: int) -> Split:
         """Divide the data at random, or as its member column says."""
-        total = len(data.records)
         if data.is_member is None:
-            order = stream(seed, "split").permutation(total)
-            members, non_members = self._counts(total)
-            is_member = np.arange(members + non_members) < members
+            people = People.of(data.records)
+            drawn = stream(seed, "split").permutation(len(people))
+            members, non_members = self._counts(people)
+            order, sizes = people.rows_of(drawn), people.sizes[drawn]
+            is_member = np.arange(sizes[: members + non_members].sum()) < sizes[:members].sum()
         elif self.members or self.non_members:
             raise SettingError(
                 "dataset.member already says who is a member. Unset split.members and "
                 "split.non_members."
             )
         else:
-            order, is_member = np.arange(total), data.is_member
+            order, is_member = np.arange(len(data.records)), data.is_member
         shuffle = stream(seed, "candidates").permutation(len(is_member))
         auxiliary = stream(seed, "auxiliary").permutation(order[len(is_member) :])
         rows = np.concatenate([order[shuffle], auxiliary])
         return Split(data.records[rows], rows, is_member[shuffle])
 
-    def _counts(self, total: int) -> tuple[int, int]:
+    def _counts(self, people: People) -> tuple[int, int]:
+        total, what = len(people), people.plural
         members = self.members or min(total // 4, self.max_members or total)
         non_members = self.non_members or max(1, min(members, total - members))
         if members == 0:
-            raise SettingError(f"The data has only {total} rows. An audit needs at least 4.")
+            raise SettingError(f"The data has only {total} {what}. An audit needs at least 4.")
         if members + non_members > total:
             raise SettingError(
                 f"{members:,} members and {non_members:,} non-members do not fit in {total:,} "
-                "rows. Lower split.members or split.non_members."
+                f"{what}. Lower split.members or split.non_members."
             )
         return members, non_members

@@ -25,21 +25,22 @@ from leaklab.data.user.joining import (
 )
 from leaklab.data.user.labels import UserLabels
 from leaklab.data.user.raw_features import RawFeatures
-from leaklab.data.user.roles import read_ids, read_members, read_weights
+from leaklab.data.user.roles import read_ids, read_members, read_people, read_weights
 from leaklab.data.user.table import Table
 from leaklab.errors import SettingError, data_error
 from leaklab.settings import Settings, listed
 from leaklab.sources import import_named
 
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
-_ROLES = ("label", "member", "id", "weight", "text")
+_ROLES = ("label", "member", "id", "person", "weight", "text")
+_MAY_SHARE = (("id", "person"), ("person", "drop"))
 
 
 class TableSettings(Settings):
     """
     The roles of a table's columns, and how its cells are written.
 
-    Every column is a feature, except `label`, `member`, `id`, `weight` and those in `drop`.
+    Every column is a feature, unless it has one of these roles or is listed in `drop`.
     """
 
     label: str | None = None
@@ -47,6 +48,8 @@ class TableSettings(Settings):
     """By default the model says which, or else the labels do."""
     member: str | None = None
     id: str | None = None
+    person: str | None = None
+    """Whose row it is, where a person can have several."""
     weight: str | None = None
     text: str | None = None
     """A column of free text, which is then the only feature. It needs no label."""
@@ -58,7 +61,7 @@ class TableSettings(Settings):
 
     def read_file(self, path: Path, **options: Any) -> Table:
         """The file's cells, before any column has a role."""
-        unencoded = filter(None, (self.label, self.id, self.text, *self.drop))
+        unencoded = filter(None, (self.label, self.id, self.person, self.text, *self.drop))
         known_column = self.label or self.text or ""
         return read_table(path.expanduser(), known_column, list(unencoded), **options)
 
@@ -79,6 +82,12 @@ class TableSettings(Settings):
         is_text = any(source.separator for source in sources)
         labels = self._labels(tables, cells, is_text) if self.label else None
         records = replace(records, source_rows=np.arange(len(ids)))
+        if self.person:
+            people = [source.column(self.person, "dataset.person") for source in sources]
+            records = replace(records, people=read_people(people))
+            if main.array is None and not self.text:
+                column = pd.concat(people).rename(people[0].name)
+                raw_features = replace(raw_features, on_request=(*raw_features.on_request, column))
         return Data(
             name=main.path.name,
             records=labels.put_on(records, labels.look_like_numbers) if labels else records,
@@ -102,7 +111,7 @@ class TableSettings(Settings):
         for role, name in roles:
             if name is not None:
                 found = source.column(name, f"dataset.{role}").name
-                if taken.setdefault(found, role) != role:
+                if taken.setdefault(found, role) != role and (taken[found], role) not in _MAY_SHARE:
                     raise SettingError(
                         f"dataset.{taken[found]} and dataset.{role} both name '{found}'. "
                         "Give each its own column."
@@ -170,7 +179,7 @@ class TableSettings(Settings):
             blocks=encoded.blocks,
         )
         has_row_names = all(table.row_names for table in tables)
-        row_names = pd.concat(t.table[t.row_names] for t in tables) if has_row_names else None
+        row_names = (pd.concat(t.table[t.row_names] for t in tables),) if has_row_names else ()
         raw_features = RawFeatures(cells, typed if main.separator else None, row_names)
         return records, raw_features, encoded.notes
 
@@ -211,7 +220,9 @@ class TableSettings(Settings):
 
     def _with_types(self, source: Table) -> pd.DataFrame:
         """A text file's columns as `pandas.read_csv` would type a clean copy."""
-        unused = [source.find(name) for name in (self.id, self.member, *self.drop) if name]
+        unused = [
+            source.find(name) for name in (self.id, self.person, self.member, *self.drop) if name
+        ]
         cells = source.table.drop(columns=unused, errors="ignore")
         return RawFeatures(cells, self._typed(cells, source)).table()
 
@@ -263,11 +274,11 @@ class UserFile(TableSettings, Dataset):
             test = self.read_file(self.test_path, sheet=self.test_sheet, transform=transform)
         if main.label is None:
             return self.read(main, test)
-        if self.label or self.member or self.id:
+        if self.label or self.member or self.id or self.person:
             raise SettingError(
                 "A folder of images has no columns: its folders name the classes. Unset "
-                "dataset.label, dataset.member and dataset.id, and give the images that were "
-                "held out as dataset.test_path."
+                "dataset.label, dataset.member, dataset.id and dataset.person, and give the "
+                "images that were held out as dataset.test_path."
             )
         return _numbered_by_folder(self.model_copy(update={"label": main.label}).read(main, test))
 

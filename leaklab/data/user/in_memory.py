@@ -19,17 +19,19 @@ from leaklab.data.user.table import Table
 from leaklab.errors import SettingError
 from leaklab.sources import comes_from
 
-_BY_VALUE = ("label", "member", "id", "weight")
+_BY_VALUE = ("label", "member", "id", "person", "weight")
 _TEXT = "(text)"
 
 
 class InMemoryTable(TableSettings, Dataset):
     """
-    Records in memory. `label`, `member`, `id` and `weight` are each a name, or one value per row.
+    Records in memory.
+
+    `label`, `member`, `id`, `person` and `weight` are each a name, or one value per row.
 
     Attributes:
-        test: The rows that were held out, like `data`. Where `label` or `weight` is given by
-            value, it is a tuple with theirs: `(inputs, labels)` or `(inputs, labels, weights)`.
+        test: The rows that were held out, like `data`. Where `label`, `weight` or `person` is
+            given by value, it is a tuple with theirs in that order, such as `(inputs, labels)`.
     """
 
     data: Any = Field(exclude=True)
@@ -37,6 +39,7 @@ class InMemoryTable(TableSettings, Dataset):
     label: Any = None
     member: Any = None
     id: Any = None
+    person: Any = None
     weight: Any = None
 
     def load(self, data_dir: Path) -> Data:
@@ -62,7 +65,9 @@ class InMemoryTable(TableSettings, Dataset):
     def _test_table(self, names: dict[str, str | None]) -> Table:
         """The held-out rows, with their roles' columns named as those of the training rows are."""
         inputs, *values = self.test if isinstance(self.test, tuple | list) else [self.test]
-        by_value = [role for role in ("label", "weight") if not _is_name(getattr(self, role))]
+        by_value = [
+            role for role in ("label", "weight", "person") if not _is_name(getattr(self, role))
+        ]
         if not _is_name(self.id):
             raise SettingError("With test, id must name a column. Or leave it out, for the index.")
         if len(values) != len(by_value):

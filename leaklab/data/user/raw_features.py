@@ -27,14 +27,15 @@ class RawFeatures:
         cells: The feature columns, one dense or sparse array, or a Dataset's `LazyRows`.
         typed: For a text file, the columns with their types worked out. Other sources have types
             and an index of their own, which are kept.
-        row_names: A text file's unnamed index, for a model that was trained with it as a column.
+        on_request: Columns that are no features, but which a model gets if it asks for them by
+            name: a text file's unnamed index, and the person.
         is_free_text: Whether the one column is `dataset.text`.
         form: Turns some of the rows back into the user's own type, such as a polars frame.
     """
 
     cells: Any
     typed: TypedTable | None = None
-    row_names: pd.Series | None = None
+    on_request: tuple[pd.Series, ...] = ()
     is_free_text: bool = False
     form: Callable[[Any], Any] = unchanged
 
@@ -91,7 +92,7 @@ class RawFeatures:
             return name, None
         if (found := find_name(name, self.cells.columns)) is not None:
             return found, None
-        if self.row_names is not None and name == self.row_names.name:
+        if any(name == column.name for column in self.on_request):
             return name, None
         for source in sorted(self.cells.columns, key=lambda source: -len(str(source))):
             prefix = f"{source}_".lower()
@@ -106,7 +107,8 @@ class RawFeatures:
         if source is None:
             complaint = f"The model needs the column '{name}', which is not among the features."
             raise no_such_column(complaint, name, self.cells.columns)
-        cells = self.cells[source] if source in self.cells.columns else self.row_names
+        spare = {column.name: column for column in self.on_request}
+        cells = self.cells[source] if source in self.cells.columns else spare[source]
         if value is not None:
             spellings = Spellings.of(cells)
             return pd.Series(spellings.by_row(_is_value(spellings, value)))

@@ -1,4 +1,4 @@
-"""Reading the columns that are not features: label, member, id and weight."""
+"""Reading the columns that are not features: label, member, id, person and weight."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -77,10 +77,10 @@ def read_members(column: pd.Series) -> np.ndarray:
             f"{spellings.first(unknown)}.", "A member column holds 1/0, yes/no or true/false."
         )
     is_member = spellings.by_row(text.isin(_YES).to_numpy(bool))
-    if is_member.all() or not is_member.any():
+    if not is_member.any():
         raise SettingError(
-            f"Column '{column.name}' has the same value in every row. An audit needs rows that "
-            "the model trained on (1) and rows that it did not (0)."
+            f"Column '{column.name}' has the same value in every row, and marks no member. Put 1 "
+            "in the rows that the model trained on, and 0 in any others."
         )
     return is_member
 
@@ -98,16 +98,32 @@ def read_weights(column: pd.Series, numbers: np.ndarray | None) -> np.ndarray:
 
 def read_ids(columns: Sequence[pd.Series]) -> np.ndarray:
     """Each row's id as text, from each table's column. Raises if one is empty or repeats."""
-    spellings = filled(
-        pd.concat([one.astype(object) for one in columns]) if columns[1:] else columns[0]
-    )
+    spellings = filled(_in_one_column(columns))
     repeated = spellings.tidy.duplicated().to_numpy() | (spellings.counts > 1)
     if repeated.any():
         raise data_error(
             f"{spellings.first(repeated)}, and in another row too.",
-            "Give each row its own id, or unset dataset.id and list the column in dataset.drop.",
+            "Give each row its own id. If a person has several rows, name this column with "
+            "dataset.person in place of dataset.id.",
         )
     return spellings.by_row(spellings.tidy.to_numpy(object))
+
+
+def read_people(columns: Sequence[pd.Series]) -> np.ndarray:
+    """
+    Each row's person as text, from each table's column.
+
+    `P7` and `p7` are one person, as are `007`, `7` and `7.0`. To join two people by mistake is
+    safe, while to split one would hide a leak.
+    """
+    spellings = filled(_in_one_column(columns))
+    keys = _whole_numbers(spellings.tidy).str.replace(r"^0+(\d+)$", r"\1", regex=True).str.lower()
+    names = spellings.tidy.groupby(keys.to_numpy(object)).transform("first")
+    return spellings.by_row(names.to_numpy(object))
+
+
+def _in_one_column(columns: Sequence[pd.Series]) -> pd.Series:
+    return pd.concat([one.astype(object) for one in columns]) if columns[1:] else columns[0]
 
 
 def filled(column: pd.Series) -> Spellings:
@@ -117,8 +133,8 @@ def filled(column: pd.Series) -> Spellings:
         row = column.index[spellings.by_row(empty.to_numpy(bool)).argmax()]
         raise data_error(
             f"Column '{column.name}' is empty in row {row}.",
-            "A label, a member mark, an id or a weight is missing. Fill that cell or delete the "
-            "row.",
+            "A label, a member mark, an id, a person or a weight is missing. Fill that cell or "
+            "delete the row.",
         )
     return spellings
 

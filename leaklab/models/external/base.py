@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -15,6 +16,8 @@ from leaklab.data.records import Records
 from leaklab.data.user.raw_features import RawFeatures
 from leaklab.models.external.provenance import Provenance, versions_of
 from leaklab.models.external.users_code import GIVE_A_FUNCTION
+from leaklab.models.inspection.contents import Attributes
+from leaklab.models.inspection.opened import OpenedModel
 from leaklab.models.recipe import Model, Recipe
 from leaklab.settings import Choice, Settings, listed
 from leaklab.sources import import_named, libraries_of
@@ -87,16 +90,20 @@ class ExternalModel(ABC):
         query_cost: Whether it answers any input for nothing, at a price, or only the candidates.
         shows_weights: Whether `network` gives a torch model.
         predicts_a_number: Whether it is a regressor. None leaves that to its answers.
+        has_file: Whether leaklab holds the model itself, and not only its answers.
+        saved_beside: By name, what else its file holds, such as the rest of a checkpoint.
     """
 
     query_cost: ClassVar[Literal["free", "paid", "candidates only"]] = "free"
     shows_weights = False
+    has_file = False
     predicts_a_number: bool | None = None
 
     def __init__(self, records: Records) -> None:
         self.records = records
         self.notes: list[str] = []
         self.provenance = Provenance()
+        self.saved_beside: Mapping[str, Any] = {}
 
     @abstractmethod
     def predict(self, records: Records) -> RawOutput:
@@ -126,6 +133,19 @@ class ExternalModel(ABC):
         """The model as a network whose gradients can be taken, if it `shows_weights`."""
         return None
 
+    def file_contents(self) -> Any:
+        """The object that its file holds, if it `has_file`."""
+        return None
+
+    def opened(self, records: Records, mapping: OutputMapping | None) -> OpenedModel:
+        """Its file, for attacks that try these records on it."""
+        return OpenedModel(
+            [self.file_contents(), Attributes("file", self.saved_beside)],
+            records,
+            ask=partial(self.predict, records),
+            classes=mapping.columns if mapping else None,
+        )
+
 
 class ObjectModel(ExternalModel):
     """
@@ -136,6 +156,7 @@ class ObjectModel(ExternalModel):
     """
 
     takes_training_settings: ClassVar[bool] = False
+    has_file = True
 
     def __init__(self, model: Any, data: Data, source: Any) -> None:
         """`source` holds the `target.*` settings."""
@@ -154,10 +175,25 @@ class ObjectModel(ExternalModel):
         """The records, with `raw` set to what the model takes: by default, the table as it is."""
         return replace(data.records, raw=raw_features_of(data).natural())
 
+    def file_contents(self) -> Any:
+        return self.model
+
+    def opened(self, records: Records, mapping: OutputMapping | None) -> OpenedModel:
+        return as_trained(super().opened(records, mapping), self.data)
+
     @classmethod
     @abstractmethod
     def accepts(cls, model: Any) -> bool:
         """Whether the object is of this format."""
+
+
+@dataclass(frozen=True, eq=False)
+class LoggedModel:
+    """A model from MLflow, and the example of its input that was logged with it, if any."""
+
+    model: Any
+    provenance: Provenance
+    input_example: Any
 
 
 @dataclass(frozen=True)
@@ -165,7 +201,7 @@ class Services:
     """What the pipeline lends to models: a locked private folder by name, and MLflow's loader."""
 
     folder: Callable[[str], AbstractContextManager[Path]]
-    load_mlflow: Callable[[str], tuple[Any, Provenance]]
+    load_mlflow: Callable[[str], LoggedModel]
 
 
 class ExternalSource(Settings, ABC):
@@ -208,3 +244,12 @@ class ExternalSource(Settings, ABC):
 def raw_features_of(data: Data) -> RawFeatures:
     """The features as the user gave them. A packaged data set has only its encoded inputs."""
     return data.raw_features or RawFeatures(data.records.inputs)
+
+
+def as_trained(opened: OpenedModel, data: Data) -> OpenedModel:
+    """The opened model, with the records' weights and numbers as a user's own code got them."""
+    rows, numbers = opened.records.source_rows, None
+    assert rows is not None
+    if opened.records.task.predicts_a_number:
+        numbers = np.asarray(data.training_labels(rows), np.float64).ravel()
+    return replace(opened, numbers=numbers, weights=data.training_weights(rows))

@@ -25,6 +25,7 @@ from leaklab.models.external.base import (
     raw_features_of,
 )
 from leaklab.models.external.provenance import Provenance, versions_of
+from leaklab.models.inspection.contents import Attributes
 from leaklab.models.torch_recipe import Device, resolved
 from leaklab.sources import libraries_of
 
@@ -96,6 +97,7 @@ class TransformersModel(ExternalModel):
     """A transformers model, which is asked about texts in batches of similar length."""
 
     query_cost = "paid"
+    has_file = True
 
     def __init__(self, records: Records, source: HuggingFace, tokenizer: Any, model: Any) -> None:
         super().__init__(records)
@@ -108,6 +110,10 @@ class TransformersModel(ExternalModel):
         # A classifier with no padding token takes one text at a time.
         can_pad = self.generates or model.config.pad_token_id is not None
         self.batch_size = source.batch_size if can_pad else 1
+
+    def file_contents(self) -> Any:
+        """The network, and the tokenizer's vocabulary, which may have been learned too."""
+        return [self.model, Attributes("tokenizer", {"vocabulary": self.tokenizer.get_vocab()})]
 
     def predict(self, records: Records) -> RawOutput:
         with wrap_user_errors("The model rejects the text", "Check target.max_length."):

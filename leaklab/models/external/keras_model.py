@@ -11,6 +11,7 @@ from leaklab.data.records import Records
 from leaklab.errors import SettingError, wrap_user_errors
 from leaklab.extras import require
 from leaklab.models.external.base import ObjectModel, RawOutput, raw_features_of
+from leaklab.models.inspection.contents import Attributes
 from leaklab.sources import comes_from
 
 _BATCH = 1024
@@ -37,6 +38,12 @@ class KerasModel(ObjectModel):
                 "them: keras.Model(model.inputs, model.outputs[0])."
             )
         return RawOutput(values)
+
+    def file_contents(self) -> Attributes:
+        """Its weights, and its layers' settings, which hold any vocabularies."""
+        weights = {one.path: one.numpy() for one in self.model.weights}
+        settings = {layer.name: layer.get_config() for layer in self.model.layers}
+        return Attributes("Keras", weights | settings)
 
 
 def load_keras(path: Path) -> Any:

@@ -71,12 +71,13 @@ class ModelFile(ObjectSource):
         if self.path.startswith(("runs:/", "models:/")) or (path / "MLmodel").is_file():
             self._need_trust("an MLflow model")
             self.refuse_settings(_FOR_WEIGHTS, "an MLflow model")
-            loaded, found = services.load_mlflow(self.path)
-            model = self.wrap(loaded, data)
+            logged = services.load_mlflow(self.path)
+            model = self.wrap(logged.model, data)
+            model.saved_beside = {"input_example": logged.input_example}
             model.provenance = replace(
                 model.provenance,
-                model_sha256=found.model_sha256,
-                registry_version=found.registry_version,
+                model_sha256=logged.provenance.model_sha256,
+                registry_version=logged.provenance.registry_version,
             )
             return model
         require_file(path)
@@ -167,4 +168,7 @@ class ModelFile(ObjectSource):
                 {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
             )
         described = source_digest(kind), sorted(arguments.items())
-        return TorchModuleModel(module, data, self, make, described)
+        model = TorchModuleModel(module, data, self, make, described)
+        if state is not saved:
+            model.saved_beside = {key: one for key, one in saved.items() if one is not state}
+        return model

@@ -1,6 +1,8 @@
 """A user's model as a Python object, whether they hold it in memory or a file yields it."""
 
+import inspect
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -113,6 +115,7 @@ class FunctionModel(ObjectModel):
             )
         super().__init__(model, data, source)
         self.form = raw_features_of(data).form
+        self.has_file = not (inspect.isroutine(model) or isinstance(model, partial))
 
     def predict(self, records: Records) -> RawOutput:
         cure = "Check that the table has the columns that the model was trained on."

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.errors import wrap_user_errors
 from leaklab.extras import require
-from leaklab.models.external.base import ExternalModel, RawOutput, raw_features_of
+from leaklab.models.external.base import ExternalModel, OutputMapping, RawOutput, raw_features_of
 from leaklab.models.external.provenance import Provenance, sha256_of, versions_of
+from leaklab.models.inspection.onnx_graph import OnnxGraph
+from leaklab.models.inspection.opened import OpenedModel
 
 _TYPES = {"float": "float32", "double": "float64", "string": "object"}
 _CHUNK = 4096
@@ -22,8 +25,10 @@ _CHUNK = 4096
 class OnnxModel(ExternalModel):
     """An ONNX file. It takes one tensor of all the features, or one per column, named like it."""
 
+    has_file = True
+
     def __init__(self, path: Path, data: Data) -> None:
-        runtime = require("onnxruntime", "An ONNX model", extra="onnx")
+        self.runtime = runtime = require("onnxruntime", "An ONNX model", extra="onnx")
         runtime.disable_telemetry_events()
         self.path, cure = path, "Check that it is whole, with any weights beside it."
         with wrap_user_errors(f"Cannot load {path}", cure):
@@ -45,17 +50,46 @@ class OnnxModel(ExternalModel):
         self.fixed_batch = first_axis if isinstance(first_axis, int) and first_axis > 0 else None
 
     def predict(self, records: Records) -> RawOutput:
-        cure = "Check that the table has the model's features, in its order."
-        step = self.fixed_batch or _CHUNK
-        with wrap_user_errors("The model rejects the table", cure):
-            starts = range(0, len(records), step)
-            chunks = [self._run(records.raw_rows(slice(start, start + step))) for start in starts]
-        return _answer(list(zip(*chunks, strict=True)))
+        return _answer(self._outputs(self.session, records))
 
     def fingerprint(self) -> str:
         return sha256_of(self.path)
 
-    def _run(self, rows: Any) -> list[Any]:
+    def file_contents(self) -> Any:
+        return self._graph.contents()
+
+    def opened(self, records: Records, mapping: OutputMapping | None) -> OpenedModel:
+        opened = super().opened(records, mapping)
+        return replace(opened, more_inputs=partial(self._inner_inputs, records))
+
+    @cached_property
+    def _graph(self) -> OnnxGraph:
+        return OnnxGraph(self.path)
+
+    def _inner_inputs(self, records: Records) -> list[np.ndarray]:
+        """The records as they reach the nodes that hold tables, such as after a scaler."""
+        if (graph := self._graph.showing_inputs()) is None:
+            return []
+        session = self.runtime.InferenceSession(graph, providers=["CPUExecutionProvider"])
+        outputs = [
+            np.concatenate(chunks)
+            for chunks in self._outputs(session, records)
+            if len({np.shape(chunk)[1:] for chunk in chunks}) == 1
+        ]
+        return [output for output in outputs if output.ndim == 2 and len(output) == len(records)]
+
+    def _outputs(self, session: Any, records: Records) -> list[tuple[Any, ...]]:
+        """Each output of the session, in chunks of rows."""
+        cure = "Check that the table has the model's features, in its order."
+        step = self.fixed_batch or _CHUNK
+        with wrap_user_errors("The model rejects the table", cure):
+            chunks = [
+                self._run(session, records.raw_rows(slice(start, start + step)))
+                for start in range(0, len(records), step)
+            ]
+        return list(zip(*chunks, strict=True))
+
+    def _run(self, session: Any, rows: Any) -> list[Any]:
         """Each output on these rows. For a fixed batch size, the rows repeat to fill it."""
         count, feeds = len(rows), {}
         for place, entry in enumerate(self.inputs):
@@ -66,7 +100,7 @@ class OnnxModel(ExternalModel):
             if all(isinstance(size, int) for size in entry.shape[1:]):
                 values = values.reshape(count, *entry.shape[1:])
             feeds[entry.name] = np.resize(values, (self.fixed_batch or count, *values.shape[1:]))
-        return [output[:count] for output in self.session.run(None, feeds)]
+        return [output[:count] for output in session.run(None, feeds)]
 
 
 def _answer(outputs: list[tuple[Any, ...]]) -> RawOutput:

@@ -23,6 +23,7 @@ from leaklab.models.external.users_code import (
     quiet_and_seeded,
     required_parameters,
 )
+from leaklab.models.inspection.opened import OpenedModel
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model
 from leaklab.models.training.workers import Progress
@@ -153,3 +154,9 @@ class _Shadow(Model):
 
     def anatomy(self) -> dict[str, Any]:
         return dict(self.model.anatomy())
+
+    def opened(self, records: Records) -> OpenedModel:
+        assert records.source_rows is not None
+        if self.mapping is None:
+            self.query(records)  # Its first answers show which output is which class.
+        return self.model.opened(self.model.records[records.source_rows], self.mapping)

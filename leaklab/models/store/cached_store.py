@@ -79,13 +79,17 @@ class CachedStore:
         """The models' answers, shaped (plans, queries, …)."""
         keys, queries = self.keys(request), request.queries
         if (memo := (request.recipe, queries.digest, *keys)) not in self._signals:
-            self.run([request])
-            answers = [self.cache.outputs(key, queries.digest) for key in keys]
-            outputs = [answer for answer in answers if answer is not None]
-            if len(outputs) < len(keys):
-                raise StorageError(_EMPTIED)
-            self._signals[memo] = queries.signals(np.stack(outputs))
+            self._signals[memo] = queries.signals(self.measurements(request))
         return self._signals[memo]
+
+    def measurements(self, request: Request) -> np.ndarray:
+        """Each model's outputs or, if the request has a probe, what that measures."""
+        self.run([request])
+        answers = [self.cache.outputs(key, request.question.name) for key in self.keys(request)]
+        found = [answer for answer in answers if answer is not None]
+        if len(found) < len(answers):
+            raise StorageError(_EMPTIED)
+        return np.stack(found)
 
     def models(self, request: Request) -> list[Model]:
         """The models themselves."""
@@ -136,11 +140,11 @@ class CachedStore:
     def _pending(self, requests: Sequence[Request]) -> list[PendingModel]:
         pending: dict[str, PendingModel] = {}
         for request in requests:
-            family, queries = self._family(request), request.queries
+            family, question = self._family(request), request.question
             for key, plan in zip(self.keys(request), request.plans, strict=True):
                 new = PendingModel(key, family, request.recipe, request.records, plan)
                 model = pending.setdefault(key, new)
-                model.queries[queries.digest] = queries
+                model.questions[question.name] = question
                 model.keep |= request.keep
         for key in pending.keys() - self.used:
             self.cache.mark_used(key)
@@ -150,10 +154,16 @@ class CachedStore:
 
 def cached_target(store: CachedStore, request: Request) -> Target:
     """The one model of a request as a target. Its answers are cached like any shadow's."""
+
+    def model() -> Model:
+        return store.models(replace(request, queries=request.records[:1]))[0]
+
+    is_stored = isinstance(request.recipe, Storable)
     return Target(
         request.recipe.offers,
         query=lambda records: store.signals(replace(request, queries=records)).model(0),
-        reveal=lambda: store.models(replace(request, queries=request.records[:1]))[0],
+        reveal=model,
+        open_file=(lambda records: model().opened(records)) if is_stored else None,
     )
 
 

@@ -15,6 +15,7 @@ from leaklab.hashing import digest
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import EncodedModel, Model, Recipe, Storable
 from leaklab.models.store.cache import Cache, TrainingRecord
+from leaklab.models.store.request import Question
 from leaklab.models.training.checkpoints import checkpointing
 from leaklab.models.training.workers import Progress
 
@@ -23,14 +24,14 @@ _SAMPLE, _COSTLY_SAMPLE = 2000, 32
 
 @dataclass
 class PendingModel:
-    """One model, and the query sets that it is to answer, by their digests."""
+    """One model, and the questions that it is to answer, by their names."""
 
     key: str
     family: str
     recipe: Recipe
     records: Records
     plan: Plan
-    queries: dict[str, Records] = field(default_factory=dict)
+    questions: dict[str, Question] = field(default_factory=dict)
     keep: bool = False
 
     def is_stored(self, cache: Cache) -> bool:
@@ -39,7 +40,7 @@ class PendingModel:
 
     def is_done(self, cache: Cache) -> bool:
         """Whether the cache holds all that is wanted of it."""
-        files = [*self.queries, "model"] if self.keep else list(self.queries)
+        files = [*self.questions, "model"] if self.keep else list(self.questions)
         return cache.training(self.key) is not None and all(cache.has(self.key, f) for f in files)
 
 
@@ -104,12 +105,18 @@ def _training_record(pending: PendingModel, model: Model, seconds: float) -> Tra
 
 
 def _answer(cache: Cache, pending: PendingModel, model: Model) -> None:
-    for name, queries in pending.queries.items():
+    for name, question in pending.questions.items():
         if not cache.has(pending.key, name):
-            outputs = model.query(queries).outputs
-            if not np.isfinite(outputs.max(axis=1)).all():
-                raise TrainingError(
-                    "A model gave outputs that are not finite. Lower target.lr, or look for "
-                    "extreme values in the data."
-                )
-            cache.put_outputs(pending.key, name, outputs)
+            cache.put_outputs(pending.key, name, _answer_to(question, model, pending.plan))
+
+
+def _answer_to(question: Question, model: Model, plan: Plan) -> np.ndarray:
+    if question.probe:
+        return question.probe.measure(model.opened(question.records), len(plan.rows))
+    outputs = model.query(question.records).outputs
+    if not np.isfinite(outputs.max(axis=1)).all():
+        raise TrainingError(
+            "A model gave outputs that are not finite. Lower target.lr, or look for extreme "
+            "values in the data."
+        )
+    return outputs

@@ -22,10 +22,11 @@ _ARGUMENTS = {
     "dataset.test_path": "test",
     "target.path": "model",
     "dataset.id": "id",
+    "dataset.person": "person",
     "dataset.weight": "weight",
     "target.train_function": "train_function",
 }
-"""The command's settings that are arguments in Python. The last three work as settings too."""
+"""The command's settings that are arguments in Python. The last four work as settings too."""
 _ONLY_ARGUMENTS = list(_ARGUMENTS)[:5]
 _FOR_FILES = (
     *("target.trusted", "target.module", "target.arguments"),

@@ -9,6 +9,7 @@ from typing import Any
 
 from leaklab.conf.schema import Tracking
 from leaklab.errors import InputError, wrap_user_errors
+from leaklab.models.external.base import LoggedModel
 from leaklab.models.external.provenance import Provenance, sha256_of
 from leaklab.pipeline.tracking.store import (
     absolute,
@@ -23,7 +24,7 @@ _ADDED = ("registered_model_meta",)
 """What a download from the registry puts beside the model's own files."""
 
 
-def load_mlflow_model(tracking: Tracking, uri: str) -> tuple[Any, Provenance]:
+def load_mlflow_model(tracking: Tracking, uri: str) -> LoggedModel:
     """Load a model: in its own library's form if that can be cloned, and else as a function."""
     os.environ.update(mlflow_environment())
     import mlflow
@@ -49,9 +50,10 @@ def load_mlflow_model(tracking: Tracking, uri: str) -> tuple[Any, Provenance]:
             provenance = Provenance(
                 model_sha256=sha256_of(Path(uri), _ADDED), registry_version=version
             )
-            flavours = mlflow.models.Model.load(uri).flavors
-            library = next((name for name in _FLAVOURS if name in flavours), "pyfunc")
-            return getattr(mlflow, library).load_model(uri), provenance
+            described = mlflow.models.Model.load(uri)
+            library = next((name for name in _FLAVOURS if name in described.flavors), "pyfunc")
+            model = getattr(mlflow, library).load_model(uri)
+            return LoggedModel(model, provenance, described.load_input_example(uri))
 
 
 def _with_its_version(uri: str, client: Any) -> tuple[str, str | None]:

@@ -58,7 +58,7 @@ class Meta(MembershipAttack):
         examples = self._examples(view)
         networks = self._fit(examples, np.arange(len(examples.is_in)), _NETWORKS)
         odds = np.mean([networks.odds(features) for features in examples.of_target], axis=0)
-        prior = special.logit(view.pool.training_size / view.pool.candidate_count)
+        prior = special.logit(view.shadows.member_share)
         chosen = {"examples": len(examples.is_in)}
         return Scores(odds, odds > prior, chosen, probabilities=special.expit(odds))
 

@@ -50,6 +50,10 @@ class Booster(ABC):
         """The columns that it needs with pandas' `category` type, and their categories if known."""
         return {}
 
+    def unreadable_categories(self) -> list[int]:
+        """The places of the columns whose categories it keeps, but does not give back."""
+        return []
+
     def fit_settings(self) -> dict[str, Any]:
         """What its `fit` was told beside the rows, and a clone's must be told too."""
         return {}

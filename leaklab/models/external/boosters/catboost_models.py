@@ -35,6 +35,11 @@ class Catboost(Booster):
         first_leaves = self.estimator.get_tree_leaf_counts()[0]
         return facts | {"weight": self.estimator.get_leaf_weights()[:first_leaves].sum()}
 
+    def unreadable_categories(self) -> list[int]:
+        """It keeps hashes of categories, and dictionaries of words."""
+        model = self.estimator
+        return [*model.get_cat_feature_indices(), *model.get_text_feature_indices()]
+
     def unfitted(self) -> Any:
         """scikit-learn cannot clone it, and `fit` may have been told its kinds of column."""
         model, used = self.estimator, self.estimator.get_all_params()

@@ -55,6 +55,13 @@ class Xgboost(Booster):
             kept = None if stored.empty() else stored.to_arrow()
         return {columns[place]: _if_intact(kept[place][1]) if kept else None for place in places}
 
+    def unreadable_categories(self) -> list[int]:
+        booster = self.estimator.get_booster()
+        if not hasattr(booster, "get_categories") or booster.get_categories().empty():
+            return []
+        places = [str(place) for place in range(booster.num_features())]
+        return [int(place) for place, kept in self.categories(places).items() if kept is None]
+
 
 class NativeXgboost(NativeBooster):
     """An `xgboost.Booster`."""

@@ -4,6 +4,7 @@ import copy
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from leaklab.data.tasks import Signals
 from leaklab.data.user.raw_features import unchanged
 from leaklab.errors import wrap_user_errors
 from leaklab.hashing import derive_seed
-from leaklab.models.external.base import OutputMapping, RawOutput
+from leaklab.models.external.base import OutputMapping, RawOutput, as_trained
 from leaklab.models.external.boosters.base import NativeBooster
 from leaklab.models.external.boosters.kinds import unfitted_booster
 from leaklab.models.external.estimators.asking import ask_estimator
@@ -31,6 +32,7 @@ from leaklab.models.external.users_code import (
     has_threads_that_forks_lose,
     quiet_and_seeded,
 )
+from leaklab.models.inspection.opened import OpenedModel
 from leaklab.models.plan import Plan
 from leaklab.models.recipe import Model
 from leaklab.models.training.workers import Progress
@@ -92,6 +94,11 @@ class _Clone(Model):
 
     def anatomy(self) -> dict[str, Any]:
         return {} if self.estimator is None else anatomy(self.estimator, self.table_columns)
+
+    def opened(self, records: Records) -> OpenedModel:
+        classes = self.mapping.columns if self.mapping else None
+        opened = OpenedModel(self.estimator, records, partial(self.query, records), classes)
+        return as_trained(opened, self.recipe.data)
 
 
 class Cloned(UserRecipe):

@@ -75,6 +75,11 @@ class PropertyAudit(Audit):
         shown = output_filter.around_store(setup.store)
         data = setup.dataset.load(setup.data_dir).for_own_training(recipe.task)
         records, wanted = data.records, self.property
+        if records.people is not None:
+            raise SettingError(
+                "dataset.person has no use in a property audit. Unset it, and list its column in "
+                "dataset.drop."
+            )
         has_property = matching(records.columns, wanted.where, "property.where")
         in_sub = matching(records.columns, wanted.sub, "property.sub") if wanted.sub else None
         self._check(data, has_property)

@@ -73,10 +73,12 @@ class _UncachedStore:
     def models(self, request: Request) -> list[Model]:
         return [*request.recipe.fit(request.records, request.plans, ignore_progress)]
 
+    def measurements(self, request: Request) -> np.ndarray:
+        return np.stack([model.query(request.queries).outputs for model in self.models(request)])
+
     def signals(self, request: Request) -> Signals:
         if (key := "".join(plan.digest for plan in request.plans)) not in self.fitted:
-            outputs = [model.query(request.queries).outputs for model in self.models(request)]
-            self.fitted[key] = request.queries.signals(np.stack(outputs))
+            self.fitted[key] = request.queries.signals(self.measurements(request))
         return self.fitted[key]
 
 

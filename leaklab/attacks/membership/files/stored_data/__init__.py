@@ -1,0 +1,1 @@
+"""Training rows and rare values that a model keeps as they are."""

@@ -1,0 +1,2 @@
+stored_data:
+  _target_: leaklab.attacks.membership.files.stored_data.attack.StoredData

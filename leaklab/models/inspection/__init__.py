@@ -1,0 +1,1 @@
+"""Looking inside a trained model, as someone could who holds its file."""
