@@ -16,7 +16,7 @@ from leaklab.pipeline.audits.membership.verdict.groups import split_into_groups
 from leaklab.pipeline.audits.membership.verdict.leakage import Leakage
 from leaklab.pipeline.audits.membership.verdict.policy import Policy
 from leaklab.pipeline.audits.membership.verdict.rehearsals import Rehearsal
-from leaklab.pipeline.audits.membership.verdict.rules import decide_verdict
+from leaklab.pipeline.audits.membership.verdict.rules import Grounds, decide_verdict
 from leaklab.pipeline.stats.bounds import epsilon_bound, roc_band
 from leaklab.pipeline.stats.metrics import RankingMetrics
 from tests.helpers import FEATURES, OWN, fitted, people, pipeline
@@ -94,7 +94,7 @@ def verdict(found):
         "same_population": checks.same_population(None, policy),
         "records": checks.enough_records(members, len(found.is_member) - members, policy),
     }
-    return decide_verdict(found, None, sound, []).verdict
+    return decide_verdict(found, Grounds(sound)).verdict
 
 
 def simulated(rng, shift, members, non_members, classes, attacks=4, shadows=4):

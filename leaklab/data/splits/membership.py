@@ -84,8 +84,8 @@ class Splitter(Settings):
             is_member = np.arange(sizes[: members + non_members].sum()) < sizes[:members].sum()
         elif self.members or self.non_members:
             raise SettingError(
-                "dataset.member already says who is a member. Unset split.members and "
-                "split.non_members."
+                "dataset.member, or your own model, already says who is a member. Unset "
+                "split.members and split.non_members."
             )
         else:
             order, is_member = np.arange(len(data.records)), data.is_member

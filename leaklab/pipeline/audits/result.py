@@ -83,19 +83,20 @@ class ModelsSummary:
         )
 
     def utility_in_words(self) -> str:
-        """A sentence for each measure that is known on the training rows and on others."""
+        """A sentence for each measure that is known on the training rows."""
         values: dict[str, Any] = {
             name: getattr(one, "value", None) for name, one in self.utility.items()
         }
         measures = [name.removeprefix("train_") for name in values if name.startswith("train_")]
         if "rmse" in measures:
             measures.remove("error")  # It is the same figure, squared.
-        return " ".join(
-            f"Train {measure_name(name)} {figure(values[f'train_{name}'])}, "
-            f"test {figure(values[f'test_{name}'])}."
-            for name in measures
-            if values.get(f"test_{name}") is not None
-        )
+        sentences = []
+        for name in measures:
+            train, test = values[f"train_{name}"], values.get(f"test_{name}")
+            if train is not None:
+                on_others = "" if test is None else f", test {figure(test)}"
+                sentences.append(f"Train {measure_name(name)} {figure(train)}{on_others}.")
+        return " ".join(sentences)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,9 +1,11 @@
 """Setting up a membership audit. Only this package holds both the scores and the truth."""
 
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
+from leaklab.access import Access
 from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.calibration import ShadowSettings
 from leaklab.attacks.membership.pool import RecordPool
@@ -16,7 +18,7 @@ from leaklab.data.splits.shift import Shift
 from leaklab.defenses.defense import defend
 from leaklab.defenses.output import OutputFilter
 from leaklab.defenses.query_budget import QueryBudget
-from leaklab.errors import SettingError
+from leaklab.errors import SettingError, UnmetNeedError
 from leaklab.models.recipe import Recipe
 from leaklab.models.store.request import Request
 from leaklab.pipeline.audits.base import Audit, AuditSetup, plan_attacks
@@ -25,9 +27,11 @@ from leaklab.pipeline.audits.membership.audit_target import (
     TargetBuilder,
     TrainedTargetBuilder,
 )
+from leaklab.pipeline.audits.membership.basis import Basis, choose_basis
 from leaklab.pipeline.audits.membership.evaluator import Evaluator
 from leaklab.pipeline.audits.membership.external_target import ExternalTargetBuilder
 from leaklab.pipeline.audits.membership.prepared import PreparedMembershipAudit
+from leaklab.pipeline.audits.membership.release import Release, choose_release
 from leaklab.pipeline.audits.membership.verdict.groups import ReportSettings, split_into_groups
 from leaklab.pipeline.audits.membership.verdict.policy import Policy
 
@@ -37,7 +41,7 @@ class MembershipAudit(Audit):
     Asks which of some candidate records the target was trained on.
 
     Where the user has not chosen the adversaries, `quantile` joins them if the target's recipe is
-    unknown. With no `policy` there is no verdict.
+    unknown, and the file attacks do if its file is judged. With no `policy` there is no verdict.
     """
 
     name = "membership"
@@ -64,52 +68,62 @@ class MembershipAudit(Audit):
         builder = _target_builder(setup, data)
         split = self.split.split(builder.data, setup.seed)
         data, split = self.shift.apply(builder.data, split, setup.data_dir, setup.seed)
-        usable = ~split.duplicated()
-        if len(np.unique(split.is_member[usable])) < 2:
-            raise SettingError(
-                "Every member or every non-member has an exact duplicate on the other side, so "
-                "there is nothing to tell apart. Remove repeated rows, or keep more columns."
-            )
         # Preparing refuses whatever cannot run, so it is tried before answers are paid for.
         for preview in builder.previews(split):
-            self._prepare_for(preview, setup, data, usable)
-        return self._prepare_for(builder.build(split), setup, data, usable)
+            self._prepare_for(preview, setup, data)
+        return self._prepare_for(builder.build(split), setup, data)
 
     def _prepare_for(
-        self, target: AuditTarget, setup: AuditSetup, data: Data, usable: np.ndarray
+        self, whole: AuditTarget, setup: AuditSetup, data: Data
     ) -> PreparedMembershipAudit:
-        view, is_member = self._attacker_view(target, setup), target.split.is_member
-        attacks = dict(setup.attacks)
-        if setup.skips_unfit and not target.own_recipe:
-            attacks.setdefault("quantile", Quantile())
-        is_stated = data.is_member is not None
+        is_stated, usable = data.is_member is not None, ~whole.split.duplicated()
+        is_random_split = not is_stated and self.shift.kind == "none"
+        target, basis = whole, choose_basis(self.policy, whole, usable, is_random_split)
+        if not (basis.has_hold_out or whole.split.is_member.all()):
+            target = whole.without_hold_out()
+            usable = ~target.split.duplicated()
+        split, release = target.split, choose_release(self.policy, target, setup)
+        _refuse_all_duplicates(split.is_member, usable)
+        view = self._attacker_view(target, setup, basis, release)
         has_population = len(view.pool.queries) > view.pool.candidate_count
-        evaluator = Evaluator(is_member, usable, is_stated and not has_population, setup.seed)
+        cross_fit = is_stated and not has_population
+        evaluator = Evaluator(split.is_member, usable, cross_fit, setup.seed, split.people)
 
         def shadows_of(attack: MembershipAttack) -> list[Request]:
             attack.check_access(view.target.offers)
             evaluator.folds(attack.disclosure(view))
-            return list(attack.requests(view))
+            on_shadows = [] if basis.has_hold_out else _shadows_to_judge_on(attack, view)
+            return [*on_shadows, *attack.requests(view)]
 
+        attacks = _with_further_defaults(setup, target, release)
         requests, skipped = plan_attacks(attacks, shadows_of, setup.skips_unfit)
         shadow_requests = [request for wanted in requests.values() for request in wanted]
         setup.store.check(shadow_requests)
+        groupings = self.report.groupings(view.candidates)
         return PreparedMembershipAudit(
             policy=self.policy,
+            basis=basis,
+            release=release,
             listed_records=self.report.records,
             data=data,
+            whole=whole,
             audited=target,
             view=view,
             evaluator=evaluator,
             store=setup.store,
+            output_filter=OutputFilter.of(setup.defenses),
             attacks={name: attacks[name] for name in requests},
             shadow_requests=shadow_requests,
             skipped=skipped,
-            groups=split_into_groups(self.report.groupings(view.candidates), is_member),
-            is_random_split=not is_stated and self.shift.kind == "none",
+            groups=split_into_groups(
+                groupings, split.is_member if basis.kind == "model" else None, split.people
+            ),
+            is_random_split=is_random_split,
         )
 
-    def _attacker_view(self, target: AuditTarget, setup: AuditSetup) -> AttackerView:
+    def _attacker_view(
+        self, target: AuditTarget, setup: AuditSetup, basis: Basis, release: Release
+    ) -> AttackerView:
         """The target behind its output defenses, and shadows with the defenses that are known."""
         split, shadows_defenses = target.split, setup.defenses if self.shadows.defended else ()
         recipe = defend(target.recipe, shadows_defenses)
@@ -119,6 +133,7 @@ class MembershipAudit(Audit):
             candidate_count=len(split.is_member),
             training_size=int(split.is_member.sum()),
             population=target.population,
+            member_people=int(split.people.having(split.is_member).sum()),
         )
         shadows = ShadowModels(
             pool,
@@ -128,9 +143,46 @@ class MembershipAudit(Audit):
             seed=setup.seed,
             offers=shadows_filter.leaves(recipe.offers),
             defend=partial(defend, defenses=shadows_defenses, skip_unfit=True),
+            size=basis.shadow_size,
+            usual_count=basis.shadow_count,
         )
         shown = OutputFilter.of(setup.defenses).around_target(target.target)
+        if release.kind == "file":
+            shown = replace(shown, offers=shown.offers | Access.FILE)
         return AttackerView(shown, shadows, load=cache(lambda other: other.load(setup.data_dir)))
+
+
+def _with_further_defaults(
+    setup: AuditSetup, target: AuditTarget, release: Release
+) -> dict[str, MembershipAttack]:
+    attacks = dict(setup.attacks)
+    if setup.skips_unfit and not target.own_recipe:
+        attacks.setdefault("quantile", Quantile())
+    if setup.skips_unfit and release.kind == "file":
+        attacks |= release.file_attacks
+    return attacks
+
+
+def _shadows_to_judge_on(attack: MembershipAttack, view: AttackerView) -> list[Request]:
+    """With no non-members, an attack can be judged only on the shadows."""
+    if not attack.can_rehearse:
+        raise UnmetNeedError(
+            "it can be judged only against rows that were held out at random. Use adversary=lira."
+        )
+    if not view.shadows.played:
+        raise SettingError(
+            f"Without a hold-out, it takes {2 * view.shadows.block} shadows for each to be "
+            "attacked with the others. Unset shadows.count, or raise it."
+        )
+    return [view.calibration_request()]
+
+
+def _refuse_all_duplicates(is_member: np.ndarray, usable: np.ndarray) -> None:
+    if len(np.unique(is_member[usable])) < len(np.unique(is_member)):
+        raise SettingError(
+            "Every member or every non-member has an exact duplicate on the other side, so "
+            "there is nothing to tell apart. Remove repeated rows, or keep more columns."
+        )
 
 
 def _target_builder(setup: AuditSetup, data: Data) -> TargetBuilder:

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from leaklab.attacks.membership.pool import MAX_POPULATION
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.data.splits.membership import Split
+from leaklab.data.tasks import Signals
 from leaklab.defenses.defense import defend
 from leaklab.hashing import derive_seed
 from leaklab.models.external.provenance import Provenance
@@ -48,6 +50,31 @@ class AuditTarget:
     notes: tuple[str, ...] = ()
     anatomy: dict[str, Any] = field(default_factory=dict)
     provenance: Provenance | None = None
+
+    @cached_property
+    def queries(self) -> Records:
+        """What it is asked about: the candidates, then any population."""
+        return self.split.records[: len(self.split.is_member) + self.population]
+
+    @cached_property
+    def answers(self) -> Signals:
+        """Its answers to those."""
+        return self.target.query(self.queries)
+
+    def without_hold_out(self) -> "AuditTarget":
+        """The same with its members as the only candidates. It is not asked about them again."""
+        split = self.split
+        members = np.flatnonzero(split.is_member)
+        kept = np.concatenate([members, np.arange(len(split.is_member), len(split.records))])
+        asked = kept[: len(members) + self.population]
+        known = split.records[asked].digest
+
+        def query(records: Records) -> Signals:
+            is_known = records.digest == known
+            return self.answers.records(asked) if is_known else self.target.query(records)
+
+        of_members = Split(split.records[kept], split.rows[kept], split.is_member[members])
+        return replace(self, target=replace(self.target, query=query), split=of_members)
 
 
 class TargetBuilder(ABC):

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from leaklab.attacks.membership.attack import Disclosure, MembershipAttack, Scores
 from leaklab.attacks.membership.view import AttackerView, Disclosed
+from leaklab.data.people import People
 from leaklab.errors import UnmetNeedError
 from leaklab.hashing import stream
+from leaklab.pipeline.audits.membership.verdict.rehearsals import Rehearsal
 from leaklab.pipeline.stats.flatten import IF_SET, INLINE
 from leaklab.pipeline.stats.metrics import DecisionMetrics, ProbabilityMetrics, RankingMetrics
 
@@ -31,6 +33,11 @@ class ScoreMetrics:
     controls: Annotated[Mapping[str, RankingMetrics] | None, IF_SET]
     samples_differ: Annotated[bool | None, IF_SET]
 
+    @classmethod
+    def of_ranking(cls, scores: np.ndarray, is_member: np.ndarray) -> Self:
+        """The metrics of bare scores."""
+        return cls(RankingMetrics.of(scores, is_member), None, None, None, None)
+
 
 class Evaluator:
     """
@@ -41,15 +48,25 @@ class Evaluator:
     """
 
     def __init__(
-        self, is_member: np.ndarray, usable: np.ndarray, cross_fit: bool, seed: int
+        self,
+        is_member: np.ndarray,
+        usable: np.ndarray,
+        cross_fit: bool,
+        seed: int,
+        people: People | None = None,
     ) -> None:
+        """`is_member` and `usable` are by row. A person counts if any of their rows does."""
         self.is_member, self.usable, self.cross_fit = is_member, usable, cross_fit
-        order = stream(seed, "disclosure").permutation(np.flatnonzero(usable))
-        self.sides = [order[is_member[order]], order[~is_member[order]]]
+        self.people = people or People(np.arange(len(is_member)))
+        order = stream(seed, "disclosure").permutation(np.flatnonzero(self.people.having(usable)))
+        are_members = self.people.having(is_member)[order]
+        self.sides = [side for side in (order[are_members], order[~are_members]) if len(side)]
 
     def folds(self, disclosure: Disclosure) -> list[np.ndarray]:
-        """The rows that each run scores, shaped (groups, group size). No group mixes the sides."""
+        """Whom each run scores, shaped (groups, group size). No group mixes the sides."""
         share, size = disclosure.known_share, disclosure.group_size
+        if size > 1 and self.people.are_declared:
+            raise UnmetNeedError("it forms groups of its own. Unset dataset.person.")
         if share and self.cross_fit:
             folds = list(zip(*(np.array_split(side, FOLDS) for side in self.sides), strict=True))
         else:
@@ -62,19 +79,38 @@ class Evaluator:
 
     def run(self, attack: MembershipAttack, view: AttackerView) -> tuple[Scores, np.ndarray]:
         """The scores, NaN where a record is not scored, and one row for each scored example."""
-        disclosure = attack.disclosure(view)
+        disclosure, people = attack.disclosure(view), self.people
         folds, merged = self.folds(disclosure), None
         is_scored = np.zeros(len(self.is_member), bool)
         for groups in folds:
             if disclosure != Disclosure():
                 view = replace(view, disclosed=self._disclosed(disclosure, groups))
-            scores, rows = attack.score(view), groups.ravel()
+            scores, rows = attack.score(view), people.rows_of(groups.ravel())
             merged = scores if merged is None else _merged(merged, scores, rows)
             is_scored[rows] = True
         assert merged
+        if people.are_declared and not attack.scores_people:
+            merged = Scores(
+                self._by_person(merged.values), chosen=merged.chosen, notes=merged.notes
+            )
         values = np.where(is_scored, merged.values, np.nan)
-        examples = np.sort(np.concatenate([groups[:, 0] for groups in folds]))
+        examples = np.sort(people.first_rows[np.concatenate([groups[:, 0] for groups in folds])])
         return replace(merged, values=values), examples[~np.isnan(values[examples])]
+
+    def rehearse(self, attack: MembershipAttack, view: AttackerView) -> Rehearsal | None:
+        """The attack on the shadows, with one score per person. None if it cannot be tried."""
+        if (scores := attack.rehearse(view)) is None:
+            return None
+        if self.people.are_declared and not attack.scores_people:
+            scores = self._by_person(scores)
+        return Rehearsal(scores, view.shadows.masks(len(scores))).of_records(self.people.first_rows)
+
+    def _by_person(self, scores: np.ndarray) -> np.ndarray:
+        """Σ (score − median) / √rows, so that chance alone spreads small and large people alike."""
+        people = self.people
+        totals = people.total(np.nan_to_num(scores - np.nanmedian(scores)))
+        counts = people.total(~np.isnan(scores))
+        return (totals / np.sqrt(np.where(counts, counts, np.nan)))[..., people.of_row]
 
     def judge(self, scores: Scores, rows: np.ndarray) -> ScoreMetrics:
         """The metrics of the scores on these rows."""
@@ -94,9 +130,10 @@ class Evaluator:
 
     def _disclosed(self, disclosure: Disclosure, groups: np.ndarray) -> Disclosed:
         """Each group goes by its first row. Rows outside this fold may be told."""
-        group_of_row = np.arange(len(self.is_member))
-        group_of_row[groups] = groups[:, :1]
-        told = np.setdiff1d(np.flatnonzero(self.usable), groups)
+        group_of_person = np.arange(len(self.people))
+        group_of_person[groups] = groups[:, :1]
+        group_of_row = self.people.first_rows[group_of_person][self.people.of_row]
+        told = np.setdiff1d(np.flatnonzero(self.usable), self.people.rows_of(groups.ravel()))
         told = told if disclosure.known_share else told[:0]
         return Disclosed(told, self.is_member[told], group_of_row)
 

@@ -1,7 +1,8 @@
 """Making the audit's target from a model that the user supplies."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -24,6 +25,7 @@ from leaklab.models.external.outputs import (
     read_outputs,
 )
 from leaklab.models.external.users_code import GIVE_A_FUNCTION
+from leaklab.models.inspection.opened import OpenedModel
 from leaklab.models.recipe import Recipe
 from leaklab.models.target import Target
 from leaklab.pipeline.audits.base import AuditSetup
@@ -46,11 +48,7 @@ class ExternalTargetBuilder(TargetBuilder):
 
     def __init__(self, source: ExternalSource, setup: AuditSetup, data: Data) -> None:
         if data.is_member is None:
-            raise SettingError(
-                "To audit your own model, say which rows it was trained on. Give the rows that "
-                "were held out as dataset.test_path, or name a column of 1 and 0, "
-                "as dataset.member=<column>."
-            )
+            data = replace(data, is_member=np.ones(len(data.records), bool))
         if not all(isinstance(defense, OutputDefense) for defense in setup.defenses):
             raise SettingError(
                 "Your model is already trained, so only top_k, rounding and label_only can defend "
@@ -84,8 +82,10 @@ class ExternalTargetBuilder(TargetBuilder):
             return
 
         def preview(gives_labels: bool) -> AuditTarget:
-            target = Target(self._offers(gives_labels), _too_early, _too_early)
-            return AuditTarget(target, split, self._recipe(self._training(None), split.records))
+            target = Target(self._offers(gives_labels), _too_early, _too_early, self._opener(None))
+            training = self._training(None)
+            recipe, is_own = self._recipe(training, split.records), not self._unknown(training)
+            return AuditTarget(target, split, recipe, own_recipe=is_own)
 
         yield preview(gives_labels=self.source.output == "labels")
         first = self.model.peek(split.records[: len(split.is_member)])
@@ -104,13 +104,13 @@ class ExternalTargetBuilder(TargetBuilder):
         split = replace(split, records=replace(split.records, classes=classes, task=task))
         answered = replace(asked, classes=classes).digest
         training = self._training(mapping)
-        unknown = _CHOSEN_STAND_IN if source.stand_in and training.recipe else training.unknown
+        unknown = self._unknown(training)
         limits = [unknown] if unknown else list(training.limits)
         if (size := max(source.training_size or 0, training.size)) > len(members):
             limits.append(
                 f"It was fitted on {size:,} rows and the table marks {len(members):,}, so the "
                 "shadows are not like it. Mark all of its training rows. If it was refitted on "
-                "every row, audit the model from before that refit. If its rows were resampled, "
+                "every row, mark them all. If its rows were resampled, "
                 f"{GIVE_A_FUNCTION}"
             )
 
@@ -122,7 +122,12 @@ class ExternalTargetBuilder(TargetBuilder):
         gives_labels = bool(mapping and mapping.output == "labels")
         fingerprint = model.fingerprint()
         return AuditTarget(
-            Target(self._offers(gives_labels), query, lambda: model.network(mapping)),
+            Target(
+                self._offers(gives_labels),
+                query,
+                lambda: model.network(mapping),
+                self._opener(mapping),
+            ),
             split,
             self._recipe(training, split.records),
             population=population,
@@ -160,6 +165,13 @@ class ExternalTargetBuilder(TargetBuilder):
                 f"column in dataset.drop, or {GIVE_A_FUNCTION}"
             )
         return training
+
+    def _unknown(self, training: KnownTraining) -> str | None:
+        """Why the shadows are not trained as the model was, if they are not."""
+        return _CHOSEN_STAND_IN if self.source.stand_in and training.recipe else training.unknown
+
+    def _opener(self, mapping: OutputMapping | None) -> Callable[[Records], OpenedModel] | None:
+        return partial(self.model.opened, mapping=mapping) if self.model.has_file else None
 
     def _recipe(self, training: KnownTraining, records: Records) -> Recipe:
         return self.source.stand_in or training.recipe or _stand_in(records)

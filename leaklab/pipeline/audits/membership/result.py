@@ -3,15 +3,14 @@
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
 
-from leaklab.attacks.membership.attack import Scores
 from leaklab.pipeline.audits.membership import plots
 from leaklab.pipeline.audits.membership.evaluator import ScoreMetrics
+from leaklab.pipeline.audits.membership.scored_records import ScoredRecords
 from leaklab.pipeline.audits.membership.verdict.assessment import Assessment
 from leaklab.pipeline.audits.membership.verdict.groups import Group
 from leaklab.pipeline.audits.result import AuditResult
@@ -27,17 +26,25 @@ from leaklab.pipeline.runs.output_folder import (
 from leaklab.pipeline.runs.stored_jobs import MEMBERSHIP_METRICS
 from leaklab.pipeline.stats.bounds import roc_band
 from leaklab.pipeline.stats.flatten import IF_SET, INLINE, NOT_STORED
-from leaklab.pipeline.stats.metrics import Roc
+
+
+@dataclass(frozen=True)
+class PeopleCounts:
+    """How many people have a row among the members, and how many have none."""
+
+    members: int
+    non_members: int
 
 
 @dataclass(frozen=True)
 class SplitCounts:
-    """How the records were divided."""
+    """How the records were divided and, where they are declared, their people."""
 
     members: int
     non_members: int
     auxiliary: int
     duplicates_across_split: int
+    people: Annotated[PeopleCounts | None, IF_SET] = None
 
 
 @dataclass(frozen=True)
@@ -58,47 +65,6 @@ class AttackMetrics:
     group_size: int
     is_strong: bool
     seconds: float
-
-
-@dataclass(frozen=True, eq=False)
-class ScoredRecords:
-    """
-    The shuffled candidates, with the truth and every attack's scores.
-
-    Attributes:
-        data_order: Puts them in the order of the data.
-        examples: By attack, one row for each record or group that it scored.
-    """
-
-    ids: np.ndarray
-    is_member: np.ndarray
-    data_order: np.ndarray
-    scores: Mapping[str, Scores]
-    examples: Mapping[str, np.ndarray]
-
-    def scored(self, attack: str, part: str = "values") -> tuple[np.ndarray, np.ndarray]:
-        """One part of an attack's `Scores` on the examples that it scored, and their truth."""
-        rows = self.examples[attack]
-        return getattr(self.scores[attack], part)[rows], self.is_member[rows]
-
-    @cached_property
-    def curves(self) -> dict[str, Roc]:
-        """Each attack's ROC, for drawing."""
-        return {name: Roc.of(*self.scored(name)).thinned() for name in self.scores}
-
-    def most_exposed(self, attack: str, count: int) -> list[dict[str, Any]]:
-        """The members with the highest scores, and how many non-members score as high."""
-        values = self.scores[attack].values
-        members = np.flatnonzero(~np.isnan(values) & self.is_member)
-        others = np.sort(values[~np.isnan(values) & ~self.is_member])
-        return [
-            {
-                "id": self.ids[row],
-                "score": values[row],
-                "rivals": len(others) - np.searchsorted(others, values[row]),
-            }
-            for row in members[np.argsort(-values[members], kind="stable")[:count]]
-        ]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -124,6 +90,11 @@ class MembershipResult(AuditResult):
     def headline(self) -> str:
         split = self.data.split
         counts = f"{split.members:,} members, {split.non_members:,} non-members."
+        if people := split.people:
+            counts = (
+                f"{people.members:,} people are members, with {split.members:,} rows, and "
+                f"{people.non_members:,} are not."
+            )
         return f"{counts} {self.target.utility_in_words()}"
 
     def conclusion(self) -> list[str]:
@@ -131,7 +102,10 @@ class MembershipResult(AuditResult):
             return []
         reasons = self.assessment.reasons or ["A pass covers these attacks only."]
         verdict = f"Verdict: {self.verdict}. {self.assessment.achievement()}"
-        return [verdict, *(textwrap.indent(reason, "  ") for reason in reasons)]
+        return [
+            verdict,
+            *(textwrap.indent(line, "  ") for line in [*reasons, *self.assessment.scope()]),
+        ]
 
     def table_rows(self) -> Iterator[tuple[str, Any]]:
         for name, metrics in self.attacks.items():
@@ -142,6 +116,11 @@ class MembershipResult(AuditResult):
     def notes(self) -> Iterator[str]:
         if self.assessment and self.assessment.withheld:
             yield "These figures are not the model's leakage: the two samples differ without it."
+        if self.records.retrained:
+            yield (
+                "With no hold-out, these figures are of retrained models: each record counts once "
+                "as a member and once as a non-member."
+            )
         rankings = [metrics.overall.ranking for metrics in self.attacks.values()]
         points = [point for ranking in rankings for point in ranking.points.values()]
         if any(point.tpr and not point.reliable for point in points):
@@ -160,6 +139,8 @@ class MembershipResult(AuditResult):
     def scores(self) -> pd.DataFrame:
         records = self.records
         columns = {"id": records.ids, "is_member": records.is_member.astype(int)}
+        if records.people is not None:
+            columns["person"] = records.people
         columns |= {name: scores.values for name, scores in records.scores.items()}
         for name, scores in records.scores.items():
             if scores.uncertainty is not None:

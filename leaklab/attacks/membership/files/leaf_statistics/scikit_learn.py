@@ -40,7 +40,8 @@ def read_trees(estimator: Any, candidates: Candidates) -> TreeEquations:
     sizes = [tree.tree_.n_node_samples[0] for tree in trees]
     seen = np.mean(sizes) / candidates.training_size
     # Where each tree does not draw a sample of its own, any shortfall is common to all of them.
-    is_bagged = hasattr(estimator, "estimators_features_") or getattr(estimator, "bootstrap", False)
+    has_samplers = hasattr(estimator, "estimators_features_") or hasattr(estimator, "samplers_")
+    is_bagged = has_samplers or getattr(estimator, "bootstrap", False)
     draws = bool(seen < 1 and (is_bagged or len(set(sizes)) > 1))
     sums: list[LeafSums] = []
     unread = set()

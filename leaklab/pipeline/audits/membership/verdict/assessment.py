@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 from leaklab.pipeline.audits.membership.verdict.checks import Check
+from leaklab.pipeline.audits.membership.verdict.file_evidence import HeldData
 from leaklab.pipeline.audits.membership.verdict.policy import Policy
 from leaklab.pipeline.reporting.wording import percent
 from leaklab.pipeline.stats.estimate import Estimate
@@ -39,12 +40,27 @@ class GroupRisk:
 
 
 @dataclass(frozen=True)
+class OtherRelease:
+    """What the other choice of `policy.release` would give. `verdict` is None if not known."""
+
+    release: str
+    verdict: str | None
+    summary: str
+
+
+@dataclass(frozen=True)
 class Assessment:
     """
     What the attacks' scores mean for the model's owner.
 
     Attributes:
         reasons: Why the verdict is not a pass.
+        basis: `model` if it rests on the hold-out, or `recipe` if on retrained models, which
+            `basis_in_words` explains.
+        release: Whether the `file` was judged, or only the `answers`.
+        unit: What the rates count: each `record`, or each `person`.
+        stored: The attributes of the file that hold members' data.
+        unexamined: What the file holds beside, and no attack reads.
         strongest: The headline attack, whose `tpr` and `precision` these are.
         withheld: Why the target's figures are None, if they are.
         bounds: By attack, the TPR with the bounds that the verdict uses.
@@ -54,6 +70,13 @@ class Assessment:
 
     policy: Annotated[Policy, NOT_STORED]
     reasons: Sequence[str]
+    basis: str
+    basis_in_words: str
+    release: str
+    other_release: OtherRelease
+    unit: str
+    stored: Sequence[HeldData]
+    unexamined: Sequence[str]
     strongest: str
     withheld: str | None
     tpr: Estimate | None
@@ -94,7 +117,24 @@ class Assessment:
             )
         else:
             span = f"with a 95% interval of {percent(tpr.low)} to {percent(tpr.high)}"
+        whom = "people in the training data" if self.unit == "person" else "training records"
+        who = "On retrained models, an attacker" if self.basis == "recipe" else "An attacker"
         return (
-            f"An attacker can pick out at least {percent(tpr.value)} of the training records while "
-            f"wrongly accusing {fpr} of the others. That is what {self.strongest} found, {span}."
+            f"{who} can pick out at least {percent(tpr.value)} of the {whom} while wrongly "
+            f"accusing {fpr} of the others. That is what {self.strongest} found, {span}."
         )
+
+    def scope(self) -> list[str]:
+        """What was judged, against which attacker and on what basis, and what was not."""
+        candidates = "a list of candidates that includes every member, with their records"
+        if self.release == "file":
+            judged = f"The model's file was judged. The attacker holds it, and {candidates}."
+        else:
+            judged = (
+                "Only the model's answers were judged. The attacker can query it, knows how it "
+                f"was trained, and holds {candidates}."
+            )
+        lines = [f"{judged} {self.other_release.summary}"]
+        if self.unexamined:
+            lines.append(f"Not examined in the file: {'; '.join(self.unexamined)}.")
+        return [*lines, self.basis_in_words]

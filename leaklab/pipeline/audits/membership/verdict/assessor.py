@@ -1,25 +1,24 @@
-"""Gathering the evidence on one target, and reaching its verdict."""
+"""Reaching the verdict on one target, and saying what it covers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from leaklab.attacks.membership.attack import MembershipAttack
-from leaklab.attacks.membership.calibration import Calibration
 from leaklab.attacks.membership.defaults import default_attacks
-from leaklab.attacks.membership.view import AttackerView
-from leaklab.pipeline.audits.membership.audit_target import AuditTarget
-from leaklab.pipeline.audits.membership.verdict import checks, controls
-from leaklab.pipeline.audits.membership.verdict.assessment import Assessment, MembersFound
-from leaklab.pipeline.audits.membership.verdict.checks import BlindResult, Check
-from leaklab.pipeline.audits.membership.verdict.groups import Group
+from leaklab.attacks.membership.files.attack import FileAttack
+from leaklab.pipeline.audits.membership.evidence import Evidence
+from leaklab.pipeline.audits.membership.release import Release
+from leaklab.pipeline.audits.membership.verdict.assessment import (
+    Assessment,
+    MembersFound,
+    OtherRelease,
+)
+from leaklab.pipeline.audits.membership.verdict.file_evidence import FileEvidence
 from leaklab.pipeline.audits.membership.verdict.leakage import Leakage
 from leaklab.pipeline.audits.membership.verdict.policy import Policy
-from leaklab.pipeline.audits.membership.verdict.rehearsals import Rehearsal
-from leaklab.pipeline.audits.membership.verdict.resemblance import resemblance
-from leaklab.pipeline.audits.membership.verdict.rules import decide_verdict
+from leaklab.pipeline.audits.membership.verdict.rules import Decision, Grounds, decide_verdict
+from leaklab.pipeline.audits.membership.verdict.self_checks import SelfChecks
 from leaklab.pipeline.audits.result import Verdict
 from leaklab.pipeline.stats.bounds import ALPHA, epsilon_bound
 from leaklab.pipeline.stats.estimate import Estimate
@@ -27,134 +26,117 @@ from leaklab.pipeline.stats.metrics import precision_at
 
 DELTA = 1e-5
 _LEAST_SHADOWS = 8
+_LISTED = 3
 _CONFOUNDED = (
     "Members and non-members can be told apart without the model, so the attacks' figures "
     "measure that difference too. The share of members found and ε are withheld."
 )
+_WOULD = {"pass": "pass", "fail": "fail", "inconclusive": "be inconclusive"}
 
 
 @dataclass(frozen=True, eq=False)
 class Assessor:
     """
-    Rehearses the attacks on the shadows, runs the self-checks, and applies the rules.
+    Applies the rules to the attacks' scores and the self-checks.
 
     Attributes:
-        scores: Of the attacks on single records, NaN where there is none.
-        same_inputs: The check of what the shadows received, made before any attack ran.
+        attacks: Those that score single records or people. `evidence` has their scores.
     """
 
     policy: Policy
-    view: AttackerView
-    audited: AuditTarget
-    usable: np.ndarray
-    groups: Sequence[Group]
+    release: Release
     attacks: Mapping[str, MembershipAttack]
-    scores: Mapping[str, np.ndarray]
-    same_inputs: Check
-    is_random_split: bool
+    evidence: Evidence
+    checks: SelfChecks
 
     def assess(self) -> tuple[Verdict, Assessment]:
         """The verdict, and what stands behind it."""
-        audited, leakage, results = self.audited, self._leakage, self._checks()
-        limits = [*audited.limits, *self._missing_attacks()]
-        decision = decide_verdict(leakage, self._blind, results, limits, audited.own_recipe)
-        # The memorising control takes time, which a sweep spends only where a pass needs it.
-        if self._strong and (decision.verdict == "pass" or audited.request is None):
-            results["memoriser"] = checks.finds_a_leak(
-                controls.memoriser_aucs(self.view, self._strong)
-            )
-            decision = decide_verdict(leakage, self._blind, results, limits, audited.own_recipe)
-        strongest, tpr = leakage.headline
+        leakage, is_file = self._leakage, self.release.kind == "file"
+        decision, grounds = self._decide(leakage, is_file)
+        on_recipe = decision.on_recipe or not self.checks.basis.has_hold_out
+        strongest, tpr = leakage.headline_on(on_recipe)
         # With weaker shadows or attacks than a pass needs, the true TPR may be far higher.
-        if tpr and (
-            limits or not (results["resemblance"].passed and results["same_inputs"].passed)
-        ):
+        if tpr and (grounds.limits or not self.checks.are_alike):
             tpr = replace(tpr, high=None)
-        alpha = ALPHA / len(self.scores)
+        bounds = leakage.recipe.estimates if on_recipe else leakage.bounds
         assessment = Assessment(
             policy=self.policy,
-            reasons=list(decision.reasons),
+            reasons=[
+                *decision.reasons,
+                *(self._held_values() if decision.verdict == "fail" else ()),
+            ],
+            basis="recipe" if on_recipe else "model",
+            basis_in_words=self._basis_in_words(on_recipe),
+            release=self.release.kind,
+            other_release=self._on_answers() if is_file else self._as_a_file(decision, grounds),
+            unit="person" if self.evidence.evaluator.people.are_declared else "record",
+            stored=self._file.held,
+            unexamined=self._file.unexamined,
             strongest=strongest,
             withheld=None,
             tpr=tpr,
             precision=tpr and self._precision(tpr),
-            epsilon_lower_bound=max(
-                epsilon_bound(*leakage.sides(name), DELTA, alpha) for name in self.scores
-            ),
+            epsilon_lower_bound=self._epsilon_bound(),
             delta=DELTA,
-            bounds={name: MembersFound(leakage.bounds.get(name)) for name in self.scores},
-            risk=leakage.risk_tables(),
+            bounds={name: MembersFound(bounds.get(name)) for name in self.attacks},
+            risk=leakage.risk_tables(strongest),
             max_group_tpr=self.policy.group_limit,
-            shadows={name: MembersFound(pooled) for name, pooled in leakage.on_shadows.items()},
-            checks=results,
+            shadows={name: MembersFound(tpr) for name, tpr in leakage.recipe.estimates.items()},
+            checks=grounds.checks,
         )
-        if not results["same_population"].passed:
+        if grounds.checks["same_population"].passed is False:
             assessment = assessment.withholding_figures(_CONFOUNDED)
         return decision.verdict, assessment
 
-    @property
-    def _is_member(self) -> np.ndarray:
-        return self.audited.split.is_member
-
-    @cached_property
-    def _strong(self) -> list[MembershipAttack]:
-        return [attack for attack in self.attacks.values() if attack.is_strong]
-
-    @cached_property
-    def _calibration(self) -> Calibration | None:
-        return self.view.calibration() if self._strong else None
-
-    @cached_property
-    def _blind(self) -> BlindResult | None:
-        if self.is_random_split:
-            return None
-        return controls.blind_attack(
-            self.view.candidates, self._is_member, self.usable, self.policy.fpr
-        )
-
     @cached_property
     def _leakage(self) -> Leakage:
-        rehearsals = {}
-        if self._calibration and self._calibration.played:
-            is_in = self._calibration.is_in[: self._calibration.played]
-            for name, attack in self.attacks.items():
-                if (scores := attack.rehearse(self.view)) is not None:
-                    rehearsals[name] = Rehearsal(scores, is_in)
-        return Leakage(
-            policy=self.policy,
-            scores=self.scores,
-            is_member=self._is_member,
-            usable=self.usable,
-            groups=self.groups,
-            rehearsals=rehearsals,
-            seed=self.view.shadows.seed,
+        return self.evidence.leakage(self.policy, self.attacks)
+
+    @cached_property
+    def _file_attacks(self) -> dict[str, FileAttack]:
+        return {name: one for name, one in self.attacks.items() if isinstance(one, FileAttack)}
+
+    @cached_property
+    def _file(self) -> FileEvidence:
+        return self._file_evidence(self._file_attacks)
+
+    def _file_evidence(self, attacks: Mapping[str, FileAttack]) -> FileEvidence:
+        evidence = self.evidence
+        return FileEvidence.of(attacks.values(), evidence.view, evidence.evaluator.is_member)
+
+    def _decide(self, leakage: Leakage, is_file: bool) -> tuple[Decision, Grounds]:
+        checks, audited = self.checks, self.checks.audited
+        on_recipe = checks.basis.kind == "recipe" and bool(leakage.rehearsals)
+        limits = [*audited.limits, *self._missing_attacks(is_file)]
+        if is_file:
+            limits += self._file.limits
+        if on_recipe:
+            limits += self._doubts_of_the_recipe(leakage)
+        grounds = Grounds(
+            checks=checks.quick(leakage, on_recipe),
+            blind=checks.blind,
+            limits=limits,
+            held_rows=self._file.held_rows[:_LISTED] if is_file else (),
+            own_recipe=audited.own_recipe,
+            shadows_resemble=checks.can_speak_for_the_target,
+            on_recipe=on_recipe,
         )
+        # The controls take time, which a sweep spends only where a pass needs them.
+        if audited.request is None or decide_verdict(leakage, grounds).verdict == "pass":
+            grounds = replace(grounds, checks={**grounds.checks, **checks.slow})
+        return decide_verdict(leakage, grounds), grounds
 
-    def _checks(self) -> dict[str, Check]:
-        """Stand-in shadows are known to be unlike the target, so they are not compared with it."""
-        shadows = self._calibration if self.audited.own_recipe else None
-        answers = None if shadows is None else shadows.signals.margin[:, shadows.candidates]
-        members = int((self.usable & self._is_member).sum())
-        return {
-            "resemblance": resemblance(self.view.signals, self._is_member, shadows),
-            "same_inputs": self.same_inputs,
-            "memoriser": checks.finds_a_leak(()),
-            "same_population": checks.same_population(self._blind, self.policy),
-            "duplicates": checks.few_duplicates(self.usable),
-            "ties": checks.fine_answers(self.view.signals.margin, answers),
-            "records": checks.enough_records(
-                members, int(self.usable.sum()) - members, self.policy
-            ),
-        }
-
-    def _missing_attacks(self) -> Iterator[str]:
+    def _missing_attacks(self, is_file: bool) -> Iterator[str]:
         """Why the attacks that ran are too weak to rest a pass on."""
-        if not self.audited.own_recipe:
+        if not self.checks.audited.own_recipe:
             return
-        view, needed = self.view, max(_LEAST_SHADOWS, 2 * self.view.shadows.block)
-        wanted = default_attacks(view.target.offers)
+        view = self.evidence.view
+        needed = max(_LEAST_SHADOWS, 2 * view.shadows.block)
+        wanted = default_attacks(view.target.offers) | dict(
+            self.release.file_attacks if is_file else {}
+        )
         missing = [name for name, attack in wanted.items() if attack not in self.attacks.values()]
-        if self._calibration and len(self._calibration.is_in) < needed:
+        if self.checks.calibration and view.shadows.count < needed:
             yield (
                 f"A pass needs {needed:,} shadows at this share of members. Unset shadows.count, "
                 "or hold out a larger share of the rows."
@@ -166,6 +148,75 @@ class Assessor:
             )
         if not view.shadows.settings.defended:
             yield "The shadows lack the target's defenses. Set shadows.defended=true."
+
+    def _doubts_of_the_recipe(self, leakage: Leakage) -> Iterator[str]:
+        """With little or no hold-out, the target's file and scores must be like the shadows'."""
+        attacks = {name: self.attacks[name] for name in leakage.scores}
+        for name in attacks.keys() & self._file_attacks.keys() - leakage.rehearsals.keys():
+            yield (
+                f"{name} cannot read the retrained models. Have the training function return a "
+                "model of the same kind as the audited one."
+            )
+        by_row = not self.evidence.evaluator.people.are_declared
+        yield from leakage.beyond_the_shadows(
+            name
+            for name, attack in attacks.items()
+            if name in leakage.rehearsals
+            and (attack.scores_people or (attack.is_strong and by_row))
+        )
+
+    def _held_values(self) -> list[str]:
+        """Rare values are judged by the attack's rate. These sentences say where they are."""
+        limit = self.policy.max_tpr * self.evidence.view.pool.member_count
+        many = [one for one in self._file.held if one.kind != "rows" and one.members > limit]
+        return [str(one) for one in many[:_LISTED]]
+
+    def _on_answers(self) -> OtherRelease:
+        """The verdict without the attacks on the file."""
+        leakage = self._leakage.without(self._file_attacks)
+        if not leakage.scores:
+            return OtherRelease("answers", None, "No attack on its answers ran.")
+        verdict = self._decide(leakage, is_file=False)[0].verdict
+        summary = f"With policy.release=answers, it would {_WOULD[verdict]}."
+        return OtherRelease("answers", verdict, summary)
+
+    def _as_a_file(self, decision: Decision, grounds: Grounds) -> OtherRelease:
+        """What the file attacks find on the target alone. A pass would need the shadows' too."""
+        attacks = self.release.file_attacks
+        if decision.verdict == "fail":
+            return OtherRelease("file", "fail", "Its file would fail too.")
+        if not attacks:
+            return OtherRelease("file", None, "Its file was not examined, and may give more away.")
+        self.evidence.attack(attacks)
+        file, leakage = self._file_evidence(attacks), self.evidence.leakage(self.policy, attacks)
+        only_the_file = replace(grounds, held_rows=file.held_rows, shadows_resemble=False)
+        if decide_verdict(leakage, only_the_file).verdict == "fail":
+            where = f" {file.held[0]}" if file.held else ""
+            return OtherRelease(
+                "file", "fail", f"Its file would fail, so keep that private.{where}"
+            )
+        if file.limits:
+            return OtherRelease("file", "inconclusive", "Its file would get no pass.")
+        summary = "A first look at its file does not fail it; policy.release=file judges that."
+        return OtherRelease("file", None, summary)
+
+    def _basis_in_words(self, on_recipe: bool) -> str:
+        if not on_recipe:
+            return "The verdict rests on this very model, and on the rows that were held out."
+        view = self.evidence.view
+        shadows, pool = view.shadows, view.pool
+        reason = self.checks.basis.reason or "The held-out rows differ from the members."
+        return (
+            f"{reason} So the verdict rests on {shadows.played} models that were retrained by the "
+            f"same recipe, each on {shadows.member_count:,} {pool.people.plural}, where this one "
+            f"had {pool.member_count:,}."
+        )
+
+    def _epsilon_bound(self) -> float | None:
+        if not self.checks.basis.has_hold_out:
+            return None
+        alpha = ALPHA / len(self.attacks)
+        return max(epsilon_bound(*self._leakage.sides(name), DELTA, alpha) for name in self.attacks)
 
     def _precision(self, tpr: Estimate) -> Estimate:
         def at(rate: float) -> float:

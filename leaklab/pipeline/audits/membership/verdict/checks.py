@@ -1,17 +1,20 @@
 """The audit's checks of itself. Each tolerance is on the size of an effect."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leaklab.pipeline.audits.membership.verdict.policy import Policy
+from leaklab.pipeline.audits.membership.verdict.policy import LEAST_MEMBERS, Policy
 from leaklab.pipeline.stats.estimate import Estimate
 
 _BLIND_AUC = 0.55
 _MEMORISER_AUC = 0.7
 _DUPLICATES = 0.25
-_MEMBERS = 100
+_MOST_REUSE = 5
+_MORE_RECORDS = "Train on more records or, if your policy allows it, raise policy.fpr and max_tpr."
+_TWINS = 1 / 3
 _COARSER = 10
 _LOOSER_FPRS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1)
 
@@ -53,6 +56,12 @@ def same_population(blind: BlindResult | None, policy: Policy) -> Check:
         "A split by time, site or person, or resampling of one side, does this. Hold out rows at "
         "random from the same source, train on the rest, and audit that model.",
     )
+
+
+def no_hold_out(policy: Policy) -> Check:
+    """`same_population`, where there is only one side."""
+    found = "Not run, as the shadows divide the members at random."
+    return replace(same_population(None, policy), passed=None, found=found)
 
 
 def finds_a_leak(aucs: Iterable[float]) -> Check:
@@ -112,17 +121,47 @@ def fine_answers(target: np.ndarray, shadows: np.ndarray | None) -> Check:
 def enough_records(members: int, non_members: int, policy: Policy) -> Check:
     """Whether there are members and non-members enough to judge at the policy's FPR."""
     needed = policy.non_members_needed
-    cure = f"Hold out at least {needed:,} rows at random, and train on at least {_MEMBERS}."
+    cure = f"Hold out at least {needed:,} rows at random, and train on at least {LEAST_MEMBERS}."
     looser = [fpr for fpr in _LOOSER_FPRS if fpr > policy.fpr and non_members * fpr >= 10]
-    if looser and members >= _MEMBERS:
+    if looser and members >= LEAST_MEMBERS:
         cure += (
             " Or, if your policy allows it, judge the same limit at a point that these rows can "
             f"measure: policy.fpr={looser[0]} policy.max_tpr={policy.curve.tpr_at(looser[0]):.2g}."
         )
     return Check(
         "Are there enough records?",
-        members >= _MEMBERS and non_members >= needed,
+        policy.can_judge(members, non_members),
         f"{members:,} members and {non_members:,} non-members are scored.",
-        f"{_MEMBERS} members and {needed:,} non-members",
+        f"{LEAST_MEMBERS} members and {needed:,} non-members",
         cure,
+    )
+
+
+def enough_for_the_recipe(records: int, non_member_scores: int, policy: Policy) -> Check:
+    """Whether the shadows scored enough different records, and often enough as non-members."""
+    needed = policy.non_members_needed
+    least = math.ceil(needed / _MOST_REUSE)
+    return Check(
+        "Are there enough records?",
+        records >= least and non_member_scores >= needed,
+        f"{records:,} are scored, {non_member_scores:,} times in all as a shadow's non-members.",
+        f"{least:,} records and {needed:,} such scores",
+        "Raise shadows.count." if records >= least else _MORE_RECORDS,
+    )
+
+
+def no_near_twins(share: float | None, are_declared: bool = False) -> Check:
+    """Whether each row seems to be of another person. `share` of them have a near-twin."""
+    found = "Not run, as no pass rests on it."
+    if are_declared:
+        found = "dataset.person says whose each row is, and the audit is by person."
+    elif share is not None:
+        found = f"About {share:.0%} of the rows have a near-twin."
+    return Check(
+        "Are the rows independent, and not several of one person?",
+        True if are_declared else None if share is None else share < _TWINS,
+        found,
+        f"near-twins for under {_TWINS:.0%} of the rows",
+        "A pass by row can hide a leak by person. Name the column that says whose row it is, as "
+        "dataset.person=<column>. If every row is another person's, name a column of ids there.",
     )

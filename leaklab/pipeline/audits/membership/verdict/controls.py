@@ -12,6 +12,7 @@ from leaklab.attacks.membership.pool import RecordPool
 from leaklab.attacks.membership.shadow_models import ShadowModels
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.embedding import embed
+from leaklab.data.people import People
 from leaklab.data.records import Records
 from leaklab.data.tasks import Signals
 from leaklab.models.architectures.scikit_learn import SklearnRecipe
@@ -32,15 +33,24 @@ _BLIND_ROWS, _MEMORISER_ROWS = 20_000, 2000
 def blind_attack(
     candidates: Records, is_member: np.ndarray, usable: np.ndarray, fpr: float
 ) -> BlindResult:
-    """Boosted trees, fitted on each half of the rows and tested on the other, with no model."""
+    """
+    Boosted trees, fitted on each half of the rows and tested on the other, with no model.
+
+    A person counts once, with the mean of their rows and their number.
+    """
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
+    people = People.of(candidates)
+    is_member, usable = people.having(is_member), people.having(usable)
     sides = [np.flatnonzero(usable & side)[: _BLIND_ROWS // 2] for side in (is_member, ~is_member)]
     if min(map(len, sides)) < 4:
         return BlindResult(Estimate(0.5, 0, 1), None)
-    rows = np.concatenate(sides)
-    features, truth, half = embed(candidates[rows]), is_member[rows], np.arange(len(rows)) % 2
+    chosen = np.concatenate(sides)
+    records = candidates[people.rows_of(chosen)]
+    features, truth, half = embed(records), is_member[chosen], np.arange(len(chosen)) % 2
+    if people.are_declared:
+        features = np.column_stack([People.of(records).mean(features.T).T, people.sizes[chosen]])
     is_known = ~np.isnan(features)
     features = features[:, is_known[::2].any(axis=0) & is_known[1::2].any(axis=0)]
     trees = HistGradientBoostingClassifier(

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import BeforeValidator, Field
 
 from leaklab.data.conditions import find_column
+from leaklab.data.people import People
 from leaklab.data.records import Records
 from leaklab.settings import Settings, listed
 
@@ -49,6 +50,10 @@ class ReportSettings(Settings):
                 else:
                     column = column.map("{:g}".format, na_action="ignore")
             found[f"column {column.name}"] = column
+        people = People.of(candidates)
+        if len(np.unique(people.bands)) > 1:
+            least = 2 ** pd.Series(people.bands[people.of_row])
+            found["rows per person"] = least.map(lambda n: f"{n} to {2 * n - 1}" if n > 1 else "1")
         return found
 
 
@@ -63,7 +68,8 @@ class Group:
     Candidates that are judged against their own non-members.
 
     Attributes:
-        title: `class`, `the label`, or `column` and its name.
+        title: `class`, `the label`, `rows per person`, or `column` and its name.
+        rows: Its candidates or, where people are declared, the people who have a row in it.
         pooled: For the pool of small groups, each one's name and number of rows.
     """
 
@@ -86,17 +92,27 @@ class Group:
         return f"the pool of small {what}" + (f" ({names})" if names else "")
 
 
-def split_into_groups(groupings: Mapping[str, pd.Series], is_member: np.ndarray) -> list[Group]:
-    """The groups of each grouping. Those with under 20 members or non-members are pooled."""
+def split_into_groups(
+    groupings: Mapping[str, pd.Series], is_member: np.ndarray | None, people: People | None = None
+) -> list[Group]:
+    """
+    The groups of each grouping. Those with under 20 members or non-members are pooled.
+
+    Without `is_member` the shadows divide the people, so a group needs 40 in all.
+    """
     groups = []
     for title, column in groupings.items():
         codes, values = pd.factorize(column, use_na_sentinel=False)
         names = ["(empty)" if pd.isna(value) else str(value) for value in values]
-        sizes, members = np.bincount(codes), np.bincount(codes, is_member)
+        owners = people.of_row if people else np.arange(len(codes))
+        # One row for each person in each group, in the order of the groups.
+        _, rows = np.unique(codes * len(codes) + owners, return_index=True)
+        codes, owners, sizes = codes[rows], owners[rows], np.bincount(codes[rows])
+        members = sizes / 2 if is_member is None else np.bincount(codes, is_member[rows])
         is_small = np.minimum(members, sizes - members) < MIN_GROUP
-        rows = np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1])
-        groups += [Group(title, names[code], rows[code], {}) for code in np.flatnonzero(~is_small)]
+        parts = np.split(owners, np.cumsum(sizes)[:-1])
+        groups += [Group(title, names[code], parts[code], {}) for code in np.flatnonzero(~is_small)]
         if is_small.any():
             pooled = {names[code]: int(sizes[code]) for code in np.flatnonzero(is_small)}
-            groups.append(Group(title, POOLED, np.flatnonzero(is_small[codes]), pooled))
+            groups.append(Group(title, POOLED, np.unique(owners[is_small[codes]]), pooled))
     return groups

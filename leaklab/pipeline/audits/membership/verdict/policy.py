@@ -1,7 +1,7 @@
 """The release policy: how many members an attack may find, at any rate of false alarms."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -9,6 +9,7 @@ from scipy import special
 
 from leaklab.settings import Settings
 
+LEAST_MEMBERS = 100
 _GROUP_ALLOWANCE = 0.8
 """Added to μ for a class or a group, as the worst of many lies above their average."""
 
@@ -36,12 +37,18 @@ class Policy(Settings):
     Attributes:
         max_group_tpr: The same limit for each class and each `report.by` group, against its own
             non-members. By default it follows from `max_tpr`, and is 0.2 for 0.05.
+        release: Whether the model's file is judged, or only its answers. By default the file,
+            where the user gives one.
+        basis: Whether the verdict rests on the model and its hold-out, or on retrained models.
+            By default the model, where its hold-out is large enough.
         member_share: The share of members among the people whom an attacker would try.
     """
 
     max_tpr: float = Field(0.05, gt=0, lt=1)
     fpr: float = Field(0.01, ge=1e-6, lt=1)
     max_group_tpr: float | None = Field(None, gt=0, lt=1)
+    release: Literal["file", "answers"] | None = None
+    basis: Literal["model", "recipe"] | None = None
     member_share: float = Field(0.01, gt=0, lt=1)
 
     @model_validator(mode="after")
@@ -75,3 +82,7 @@ class Policy(Settings):
     def non_members_needed(self) -> int:
         """How many non-members it takes for ten of them to lie above the threshold."""
         return int(np.ceil(round(10 / self.fpr, 6)))
+
+    def can_judge(self, members: int, non_members: int) -> bool:
+        """Whether so many are enough for a pass at `fpr`."""
+        return members >= LEAST_MEMBERS and non_members >= self.non_members_needed

@@ -1,7 +1,7 @@
 """Whether the shadows are like the target: in their losses, and in what their steps received."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,13 @@ _UNTRAINED = (
     "The shadows trained on different rows, yet all give the same answers. The training function "
     "must fit a new model on the inputs and labels that it is given."
 )
+_TRAINED_OTHERWISE = (
+    "It was probably trained in a way that its settings do not show, such as with sample "
+    "weights, resampling or other target.training values, or its columns are in another "
+    "order. Correct those settings or your training function, or name the weights with "
+    f"dataset.weight. If there is no such function yet, {GIVE_A_FUNCTION}"
+)
+_TOLERANCE = f"the shadows' 99.9% prediction interval, or a factor of {_LEAST_RATIO} in loss"
 _FEW_ANSWERS = 20
 
 Anatomy = Mapping[str, Mapping[str, Any]]
@@ -51,8 +58,8 @@ class _Side:
     centre: float
     reach: float
 
-    def holds(self, value: float) -> bool:
-        return abs(value - self.centre) <= max(self.reach, np.log(_LEAST_RATIO))
+    def holds(self, value: float, allowance: float = 0.0) -> bool:
+        return abs(value - self.centre) <= max(self.reach, np.log(_LEAST_RATIO)) + allowance
 
 
 def resemblance(target: Signals, is_member: np.ndarray, shadows: Calibration | None) -> Check:
@@ -77,20 +84,50 @@ def resemblance(target: Signals, is_member: np.ndarray, shadows: Calibration | N
         "Do the shadows resemble the target?",
         passed,
         found,
-        f"the shadows' 99.9% prediction interval, or a factor of {_LEAST_RATIO} in loss",
+        _TOLERANCE,
         cure,
     )
 
 
-def same_inputs(target: Anatomy, shadows: Sequence[Anatomy]) -> Check:
-    """Each step of a user's estimator against the same step of its clones."""
+def fit_on_members(
+    target: Signals, is_member: np.ndarray, shadows: Calibration, size_ratio: float = 1.0
+) -> Check:
+    """
+    The target's loss on its members, against the shadows' on those of them that they trained on.
+
+    The shadows had `size_ratio` of its rows. A model with a fixed capacity fits fewer rows more
+    closely, in proportion to its gap between the two sides, so twice that much is allowed for.
+    """
+    targets, losses = _losses(target), _losses(shadows.signals)[:, shadows.candidates]
+    of_members = replace(shadows, is_in=shadows.is_in & is_member)
+    train = _side(targets, is_member, losses, of_members, True)
+    gap = _side(targets, is_member, losses, shadows, False).centre - train.centre
+    allowance = 2 * (1 / size_ratio - 1) * abs(gap)
+    passed = train.holds(train.target, allowance)
+    means = np.abs(np.exp([train.target, train.centre]) - _SMALLEST_MEAN)
+    cure = _TRAINED_OTHERWISE
+    if train.target > train.centre:
+        cure = f"Check that it was trained on every row that counts as a member. {cure}"
+    if _ignore_their_rows(losses):
+        passed, cure = False, _UNTRAINED
+    return Check(
+        "Does the target fit its training rows as the shadows fit theirs?",
+        bool(passed),
+        "Mean loss {:.3f} on members against the shadows' {:.3f}.".format(*means),
+        f"{_TOLERANCE}, and an allowance for their size" if allowance else _TOLERANCE,
+        cure,
+    )
+
+
+def same_inputs(target: Anatomy, shadows: Sequence[Anatomy], size_ratio: float = 1.0) -> Check:
+    """Each step of a user's estimator against the same step of its clones, of that share of it."""
     question = "Did the shadows' steps receive the features and rows that the model's did?"
     tolerance = f"the shadows' range, widened by itself or by {_SLACK:.0%}"
     if not target:
         return Check(question, True, "All are given the same inputs.", tolerance, "")
     if not (shadows := [shadow for shadow in shadows if shadow]):
         return Check(question, None, _NOT_RUN, tolerance, "")
-    found, cure = next(_differences(target, shadows), (None, ""))
+    found, cure = next(_differences(target, shadows, size_ratio), (None, ""))
     all_agree = f"All {len(target):,} steps agree."
     return Check(question, found is None, found or all_agree, tolerance, cure)
 
@@ -125,7 +162,8 @@ def _likely_cause(train: _Side, test: _Side) -> str:
         if place < 0.4:
             return (
                 "It fits the non-members as it would its training rows, so it was probably "
-                "refitted on all rows. Audit the model from before that refit."
+                "refitted on all rows. If so, mark every row as a member, or give no "
+                "dataset.member and no dataset.test_path."
             )
         if place < 0.9:
             return (
@@ -136,12 +174,7 @@ def _likely_cause(train: _Side, test: _Side) -> str:
             "It fits no rows as it would its training rows. It is probably another model's file, "
             "or the columns are in another order than in training, or the member column is wrong."
         )
-    return (
-        "It was probably trained in a way that its settings do not show, such as with sample "
-        "weights, resampling or other target.training values, or its columns are in another "
-        "order. Correct those settings or your training function, or name the weights with "
-        f"dataset.weight. If there is no such function yet, {GIVE_A_FUNCTION}"
-    )
+    return _TRAINED_OTHERWISE
 
 
 def _ignore_their_rows(losses: np.ndarray) -> bool:
@@ -151,7 +184,9 @@ def _ignore_their_rows(losses: np.ndarray) -> bool:
     )
 
 
-def _differences(target: Anatomy, shadows: Sequence[Anatomy]) -> Iterator[tuple[str, str]]:
+def _differences(
+    target: Anatomy, shadows: Sequence[Anatomy], size_ratio: float
+) -> Iterator[tuple[str, str]]:
     """What differs and its cure. A search may choose other steps, so only shared ones count."""
     for path, facts in target.items():
         step = path.rpartition(":")[2]
@@ -168,7 +203,7 @@ def _differences(target: Anatomy, shadows: Sequence[Anatomy]) -> Iterator[tuple[
                 continue
             low, high = min(theirs), max(theirs)
             margin = max(high - low, _SLACK * high, 2)
-            if not low - margin <= targets <= high + margin:
+            if not low - margin <= targets <= high / size_ratio + margin:
                 span = f"{low:,.0f}" if round(low) == round(high) else f"{low:,.0f} to {high:,.0f}"
                 what = "a weight of {:,.0f}" if name == "weight" else f"{{:,.0f}} {name}"
                 yield (

@@ -9,6 +9,10 @@ from leaklab.pipeline.audits.result import Verdict
 from leaklab.pipeline.stats import intervals
 
 _AUC_MARGIN = 0.1
+_ASK_FOR_THE_RECIPE = (
+    "If the split was by time or site, and neither repeated people nor preprocessing explain the "
+    "difference, policy.basis=recipe judges retrained models instead."
+)
 
 
 @dataclass(frozen=True)
@@ -17,39 +21,59 @@ class Decision:
 
     verdict: Verdict
     reasons: Sequence[str]
+    on_recipe: bool = False
 
 
-def decide_verdict(
-    leakage: Leakage,
-    blind: BlindResult | None,
-    checks: Mapping[str, Check],
-    limits: Sequence[str],
-    own_recipe: bool = True,
-) -> Decision:
+@dataclass(frozen=True)
+class Grounds:
     """
-    The verdict, by the first rule that applies.
+    What bears on a verdict beside the attacks' scores.
 
-    Args:
+    Attributes:
         blind: The figures of a classifier that has no model, if one was fitted.
         limits: What rules out a pass whatever the scores are.
-        own_recipe: Whether the shadows follow the target's recipe, and so can speak for it.
+        held_rows: Where the file holds training rows, which fails it whatever the scores are.
+        own_recipe: Whether the shadows follow the target's recipe.
+        shadows_resemble: Whether they also fit their training rows as it does, and so can fail it.
+        on_recipe: Whether a pass rests on the shadows, and not on the hold-out.
     """
-    population = checks["same_population"]
-    if blind and not population.passed and not _is_far_beyond(leakage, blind):
+
+    checks: Mapping[str, Check]
+    blind: BlindResult | None = None
+    limits: Sequence[str] = ()
+    held_rows: Sequence[str] = ()
+    own_recipe: bool = True
+    shadows_resemble: bool = True
+    on_recipe: bool = False
+
+
+def decide_verdict(leakage: Leakage, grounds: Grounds) -> Decision:
+    """The verdict, by the first rule that applies."""
+    blind, population = grounds.blind, grounds.checks["same_population"]
+    is_confounded = blind is not None and not population.passed
+    on_recipe = grounds.on_recipe and not is_confounded
+    failures = list(grounds.held_rows)
+    if not (blind and is_confounded) or _is_far_beyond(leakage, blind):
+        failures += leakage.failures
+    if grounds.shadows_resemble and leakage.recipe.failures and (on_recipe or not failures):
+        return Decision("fail", failures + leakage.recipe.failures, on_recipe or is_confounded)
+    if failures:
+        # A small hold-out that shows the leak by itself is the better witness.
+        return Decision("fail", failures, on_recipe and not leakage.failures)
+    if is_confounded:
         why = "Members and non-members differ in a way that could explain the result."
-        return Decision("inconclusive", [f"{why} {population.found} {population.cure}"])
-    if leakage.failures:
-        return Decision("fail", leakage.failures)
-    failed = [check for check in checks.values() if check.passed is False]
-    reasons = [*limits, *(f"{check.question} No. {check.found} {check.cure}" for check in failed)]
-    reasons += leakage.doubts(trust_shadows=own_recipe)
+        advice = [_ASK_FOR_THE_RECIPE] if grounds.own_recipe else []
+        return Decision("inconclusive", [f"{why} {population.found} {population.cure}", *advice])
+    failed = [check for check in grounds.checks.values() if check.passed is False]
+    reasons = [*grounds.limits, *(f"{c.question} No. {c.found} {c.cure}" for c in failed)]
+    reasons += leakage.doubts(grounds.own_recipe, on_recipe)
     unmeasured = [name for name in leakage.scores if name not in leakage.bounds]
-    if unmeasured and not reasons:
+    if unmeasured and not (reasons or on_recipe):
         reasons.append(
             f"{', '.join(unmeasured)} scored too few non-members to be judged. Leave it out of "
             "adversary=[…], or hold out more rows."
         )
-    return Decision("inconclusive" if reasons else "pass", reasons)
+    return Decision("inconclusive" if reasons else "pass", reasons, on_recipe)
 
 
 def _is_far_beyond(leakage: Leakage, blind: BlindResult) -> bool:
