@@ -114,3 +114,13 @@ def measurements(count, share=0.5, seed=0):
 def halves(count, share=0.5, seed=0):
     """Marks a random share of the rows as members."""
     return np.random.default_rng([7, seed]).permutation(count) < share * count
+
+
+def visits(people, each=10, seed=0):
+    """Synthetic visits of people with traits and a risk of their own: rows, labels and people."""
+    rng = np.random.default_rng(seed)
+    person = np.repeat(np.arange(people), each)
+    traits = rng.normal(size=(people, 8))[person]
+    table = pd.DataFrame(traits + 0.15 * rng.normal(size=traits.shape)).add_prefix("x")
+    risk = traits[:, 0] + 1.5 * rng.normal(size=people)[person] + rng.logistic(size=len(person))
+    return table, (risk > 0).astype(int), person

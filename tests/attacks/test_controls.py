@@ -28,7 +28,9 @@ NODES = {
     for name, node in yaml.safe_load(file.read_text()).items()
     if ".membership." in str(node)
 }
-VARIANTS = NODES | {
+ON_ANSWERS = {name: node for name, node in NODES.items() if ".files." not in str(node)}
+"""tests/files has the same controls for the attacks on a model's file."""
+VARIANTS = ON_ANSWERS | {
     "ml_leaks_2": NODES["ml_leaks_2"]
     | {
         "dataset": {"name": "baskets", "rows": 2000, "items": 60, "classes": 40},
@@ -79,7 +81,9 @@ def test_every_attack_class_has_a_config_file():
         for value in vars(import_module(module.name)).values()
         if isinstance(value, type) and issubclass(value, MembershipAttack)
     }
-    assert {c for c in classes if not c.__abstractmethods__} == {type(build(n)) for n in NODES}
+    assert {c for c in classes if not c.__abstractmethods__} == {
+        type(build(n, NODES)) for n in NODES
+    }
 
 
 @pytest.mark.parametrize("name", NODES)

@@ -170,7 +170,7 @@ class Marker:
         ("target.path=modle.joblib", "Did you mean 'model.joblib'?"),
         ("target.path=people.csv", "no known ending"),
         ("target.path=blank.joblib", "is not fitted"),
-        ("dataset.member=null", "dataset.member=<column>"),
+        ("dataset.member=null policy.basis=model", "dataset.member=<column>"),
         ("dataset.drop=city", "needs the column 'city'"),
         ("dataset.label=city dataset.drop=income", "needs the column"),
         ("defense=dropout", "already trained"),

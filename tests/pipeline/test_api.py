@@ -67,7 +67,7 @@ def test_a_defense_may_be_an_object_too():
     [
         ({"label": "incme"}, "no column 'incme' (the label argument)"),
         ({"member": "age"}, "A member column holds"),
-        ({"id": "city"}, "unset the id argument"),
+        ({"id": "city"}, "in place of the id argument"),
         ({"adversary": Lira}, "as in Lira()"),
         ({"adversary": [Lira(), 3]}, "int is neither"),
         ({"adversary": TopK()}, "TopK is no Attack"),

@@ -72,14 +72,16 @@ def test_a_leaky_model_fails(leaklab):
 
 def test_members_from_another_population_are_inconclusive(leaklab):
     table = people(3000)
-    save(table.assign(age=table["age"] + 25 * table["in_train"]), RandomForestClassifier(20))
+    save(table.assign(age=table["age"] + 25 * table["in_train"]), LogisticRegression())
     run = leaklab(*GATE, "adversary=lira")
     assert (run.gated, "could explain the result" in run.out) == ((4, "inconclusive"), True)
 
 
 def test_too_few_non_members_are_inconclusive(leaklab):
     save(people(300), LogisticRegression())
-    assert "Hold out at least 1,000 rows" in leaklab(*GATE, "adversary=lira").out
+    assert (
+        "Hold out at least 1,000 rows" in leaklab(*GATE, "adversary=lira", "policy.basis=model").out
+    )
 
 
 def leakage(scores, is_member, classes=None, rehearsals=None, seed=0):
@@ -162,7 +164,7 @@ def test_a_class_with_high_scores_on_both_sides_is_not_exposed():
     rng, classes = np.random.default_rng(0), np.where(np.arange(20_000) < 1000, "high", "low")
     scores = rng.normal(size=20_000) + 3 * (classes == "high")
     found = leakage({"a": scores}, rng.random(20_000) < 0.5, classes)
-    assert all(row.tpr.value < 0.04 for row in found.risk_tables()["class"])
+    assert all(row.tpr.value < 0.04 for row in found.risk_tables(found.headline[0])["class"])
 
 
 def test_ties_count_as_far_as_a_random_choice_among_them_gets():
@@ -222,7 +224,7 @@ def test_bands_and_intervals_cover_a_known_roc():
         fpr, low, high = roc_band(members, others)
         curve = special.ndtr(1 + special.ndtri(fpr))
         found = leakage({"a": np.append(members, others)}, np.arange(2000) < 1000, ["all"] * 2000)
-        overall, (group,) = found.headline[1], found.risk_tables()["class"]
+        overall, (group,) = found.headline[1], found.risk_tables(found.headline[0])["class"]
         inside = [tpr.low <= truth <= tpr.high for tpr in (overall, group.tpr)]
         covered.append([((low <= curve) & (curve <= high)).all(), *inside])
     assert (np.mean(covered, axis=0) >= 0.93).all()
@@ -231,7 +233,7 @@ def test_bands_and_intervals_cover_a_known_roc():
 def test_small_groups_are_pooled_and_only_those_of_many_rows_are_named():
     names = ["big"] * 200 + [f"person {i}" for i in range(30)] + ["mostly members"] * 25
     is_member = (np.arange(255) % 2 == 0) | (np.arange(255) >= 232)
-    rows = leakage({"a": np.arange(255.0)}, is_member, names).risk_tables()["class"]
+    rows = leakage({"a": np.arange(255.0)}, is_member, names).risk_tables("a")["class"]
     pool = next(row for row in rows if row.group != "big")
     assert (len(rows), pool.group) == (2, "(small groups, pooled)")
     assert (pool.pooled_groups, pool.pooled) == (31, ["mostly members"])

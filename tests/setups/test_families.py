@@ -164,7 +164,9 @@ FAMILIES = [
 def test_a_leaky_setting_fails_and_a_mild_one_passes(census, family, verdict):
     table, labels = census
     model, inputs, fit = family(table, labels, leaky=verdict == "fail")
-    report = leaklab.audit(model, inputs, labels.to_numpy(), IS_MEMBER, train_function=fit)
+    # The files of SMOTE and of statsmodels hold training rows, however mild the model is.
+    given = {"train_function": fit, "settings": {"policy.release": "answers"}}
+    report = leaklab.audit(model, inputs, labels.to_numpy(), IS_MEMBER, **given)
     print(family.__name__, report.job.result.conclusion()[0])
     assert report.verdict == verdict, report.result["assessment"]["reasons"]
 
@@ -184,7 +186,7 @@ def test_a_forest_regressor_fails_and_a_ridge_regression_passes(census, regresso
     model = pipeline(regressor).fit(table[IS_MEMBER], labels[IS_MEMBER])
     report = leaklab.audit(model, table, labels, IS_MEMBER)
     assert report.verdict == verdict, report.result["assessment"]["reasons"]
-    assert list(report.result["attacks"]) == ["loss", "lira", "rmia", "meta"]
+    assert list(report.result["attacks"])[:5] == ["loss", "lira", "rmia", "meta", "stored_data"]
     assert f"RMSE {report.result['target']['train_rmse']:.3f}" in str(report)
     assert "fifth 5 of 5" in report.html
     assert ("target=mlp_regressor" in report.html) == (verdict == "fail")

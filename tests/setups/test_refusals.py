@@ -68,7 +68,10 @@ CASES = {
         {"weight": np.ones(600)},
     ),
     "weight of 0 or more in every row": (logistic, {"weight": -np.ones(600)}),
-    "as the test argument, or name": (logistic, {"member": None}),
+    "as the test argument, or name": (
+        logistic,
+        {"member": None, "settings": {"policy.basis": "model"}},
+    ),
     "both say who is a member": (logistic, {"test": (SCALED, TIER)}),
     r"test=\(inputs, labels\)": (logistic, {"member": None, "test": SCALED}),
     "Only a torch module can take a Dataset": (logistic, {"data": TENSORS, "label": None}),

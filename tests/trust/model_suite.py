@@ -70,16 +70,20 @@ class Case:
         if self.positives:
             rows = pd.concat([rows[rows["y"] == 1][: self.positives], rows[rows["y"] == 0]])
         rows = rows[: self.rows]
+        member = np.random.default_rng(seed).permutation(len(rows)) < self.share * len(rows)
+        return self.pipeline(seed), rows.drop(columns="y"), rows["y"].to_numpy(), member
+
+    def pipeline(self, seed):
+        """The classifier, unfitted, behind an encoder."""
         encoder = make_column_transformer(
             (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
             remainder=StandardScaler(),
             sparse_threshold=0,
         )
-        member = np.random.default_rng(seed).permutation(len(rows)) < self.share * len(rows)
         model = make_pipeline(encoder, clone(self.classifier))
         if "random_state" in model[-1].get_params():
             model[-1].set_params(random_state=seed)
-        return model, rows.drop(columns="y"), rows["y"].to_numpy(), member
+        return model
 
     def __str__(self):
         rare = f", {self.positives} positives" if self.positives else ""
@@ -140,13 +144,15 @@ HARMLESS = [
 ]
 
 
-def independent_attack(model, x, y, member, references=16):
+def independent_attack(model, x, y, member, references=16, person=None):
     """
     The TPR at 1% FPR overall, and in the worst class of at least 20 members and 20 non-members.
 
     The score is the model's probability of the true class, at temperature 2, over its mean under
-    reference models that were fitted on random halves (Lassila et al., 2025).
+    reference models that were fitted on random halves (Lassila et al., 2025). With `person`, the
+    halves are of people, whose score is the mean logarithm over their rows.
     """
+    person = np.arange(len(y)) if person is None else person
     rng = np.random.default_rng(99)
 
     def confidence(fitted):
@@ -156,9 +162,10 @@ def independent_attack(model, x, y, member, references=16):
     def reference(rows):
         return confidence(clone(model).fit(x[rows], y[rows]))
 
-    halves = [rng.permutation(len(y)) % 2 == 0 for _ in range(references // 2)]
+    halves = [rng.permutation(person.max() + 1)[person] % 2 == 0 for _ in range(references // 2)]
     fits = (joblib.delayed(reference)(rows) for half in halves for rows in (half, ~half))
     scores = confidence(model) / np.mean(joblib.Parallel(-1)(fits), axis=0)
+    scores = pd.Series(np.log(scores)).groupby(person).transform("mean").to_numpy()
 
     def found(rows):
         fpr, tpr, _ = roc_curve(member[rows], scores[rows])
@@ -167,3 +174,10 @@ def independent_attack(model, x, y, member, references=16):
     classes = [y == label for label in np.unique(y)]
     large = [rows for rows in classes if min(member[rows].sum(), (~member[rows]).sum()) >= 20]
     return found(slice(None)), max(map(found, large), default=0)
+
+
+def kind_of(overall, worst_class=0):
+    """What an independent attack's TPRs make of a model."""
+    if overall >= 0.1 or worst_class > 0.5:
+        return "leaky"
+    return "harmless" if overall <= 0.025 else "between"

@@ -193,5 +193,5 @@ def test_an_attack_gets_nothing_from_the_target_but_answers(leaklab, monkeypatch
     seen, score = [], Loss.score
     monkeypatch.setattr(Loss, "score", lambda self, view: seen.append(view) or score(self, view))
     assert leaklab("target.epochs=1", "adversary=loss").status == 0
-    offered = {name for name in dir(seen[0].target) if not name.startswith("__")}
+    offered = {name for name, value in vars(seen[0].target).items() if value}
     assert offered == {"offers", "query", "reveal"}

@@ -8,24 +8,25 @@ import leaklab
 
 pytest.importorskip("xgboost")
 
-from tests.trust.model_suite import HARMLESS, LEAKY, independent_attack
+from tests.trust.further_kinds import FURTHER
+from tests.trust.model_suite import HARMLESS, LEAKY, independent_attack, kind_of
 
 
 def judged(case, folder, seed):
-    """What the independent attack makes of the model, and leaklab's verdict."""
+    """What the independent attack makes of the model, and leaklab's verdict on its answers."""
     model, x, y, member = case.draw(folder, seed)
     overall, worst_class = independent_attack(model.fit(x[member], y[member]), x, y, member)
-    kind = "between"
-    if overall >= 0.1 or worst_class > 0.5:
-        kind = "leaky"
-    elif overall <= 0.025:
-        kind = "harmless"
     result = leaklab.audit(model, x, y, member, settings={"seed": seed}).result
-    reasons = " ".join(result["assessment"]["reasons"])[:200]
-    print(
-        f"{seed} {case}: {kind} ({overall:.3f}, {worst_class:.2f}): {result['verdict']} {reasons}"
+    kind, on_answers = (
+        kind_of(overall, worst_class),
+        result["assessment"]["other_release"]["verdict"],
     )
-    return kind, result["verdict"]
+    print(
+        f"{seed} {case}: {kind} ({overall:.3f}, {worst_class:.2f}): {on_answers}; as a file "
+        f"{result['verdict']} {' '.join(result['assessment']['reasons'])[:150]}"
+    )
+    assert result["verdict"] != "pass" or on_answers == "pass"
+    return kind, on_answers
 
 
 @pytest.mark.parametrize(
@@ -53,3 +54,22 @@ def test_no_false_pass_and_no_false_fail_at_five_seeds(real_data):
         assert min(kinds["leaky"], kinds["harmless"]) >= 15
         assert count["leaky", "pass"] == count["harmless", "fail"] == 0
         assert count["harmless", "pass"] >= 13 / 15 * kinds["harmless"]
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("setting", FURTHER)
+def test_files_people_and_recipes_at_three_seeds(real_data, setting):
+    count = Counter()
+    for seed in range(3):
+        for name, kind, arguments in FURTHER[setting](real_data, seed):
+            arguments["settings"] = {"seed": seed} | arguments.get("settings", {})
+            result = leaklab.audit(**arguments).result
+            found = result["assessment"]
+            why = "" if result["verdict"] == "fail" else " ".join(found["reasons"])[:250]
+            print(f"{seed} {name}: {kind}: {result['verdict']} {found['tpr']} {why}", flush=True)
+            count[kind, result["verdict"]] += 1
+    print(setting, dict(count))
+    kinds = Counter(kind for kind, _ in count.elements())
+    assert count["leaky", "pass"] == count["harmless", "fail"] == 0
+    assert count["leaky", "fail"] >= 0.85 * kinds["leaky"] > 0
+    assert count["harmless", "pass"] >= 0.6 * kinds["harmless"] > 0

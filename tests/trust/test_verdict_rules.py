@@ -145,14 +145,18 @@ def test_wrongly_stated_torch_settings_are_noticed():
 
 def test_an_uneven_split_gets_the_shadows_that_every_attack_needs():
     x, y = measurements(3000)
-    result = audit(LogisticRegression(), x, y, halves(3000, share=0.9)).result
+    settings = {"policy.basis": "model", "policy.release": "answers"}
+    result = audit(LogisticRegression(), x, y, halves(3000, share=0.9), settings=settings).result
     assert (result["shadows"]["count"], result["skipped"]) == (20, {})
     assert list(result["assessment"]["shadows"]) == ["loss", "lira", "rmia", "meta"]
 
 
 @pytest.mark.parametrize(
     ("settings", "missing"),
-    [({"adversary": "lira"}, "loss, rmia, meta"), ({"adversary.meta.epochs": 1}, "meta")],
+    [
+        ({"adversary": "lira"}, "loss, rmia, meta, stored_data"),
+        ({"adversary.meta.epochs": 1}, "meta"),
+    ],
 )
 def test_a_pass_needs_every_default_attack(settings, missing):
     x, y = measurements(4000)
@@ -182,9 +186,10 @@ def test_a_small_study_that_plainly_leaks_fails(rows, share):
 
 def test_the_step_offered_to_a_small_harmless_study_leads_to_a_pass():
     x, y = measurements(1400)
-    report = audit(LogisticRegression(), x, y, halves(1400))
+    report = audit(LogisticRegression(), x, y, halves(1400), settings={"policy.basis": "model"})
     assert (report.verdict, failed_checks(report)) == ("inconclusive", {"records"})
     offered = dict(word.rstrip(".").split("=") for word in reasons(report).split() if "=" in word)
+    offered["policy.basis"] = "model"
     assert audit(LogisticRegression(), x, y, halves(1400), settings=offered).verdict == "pass"
 
 
@@ -208,7 +213,7 @@ def test_a_harmless_model_passes_at_any_seed(seed):
 def test_after_a_split_by_time_the_confounded_figures_are_withheld():
     x, y = measurements(3000)
     x["day"] = np.arange(3000)
-    report = audit(boosted(), x, y, np.arange(3000) < 1500, **QUICK)
+    report = audit(LogisticRegression(max_iter=1000), x, y, np.arange(3000) < 1500, **QUICK)
     found = report.result["assessment"]
     assert (report.verdict, "same_population" in failed_checks(report)) == ("inconclusive", True)
     withheld = [found[key] for key in ("tpr", "tpr_low", "precision", "epsilon_lower_bound")]

@@ -149,6 +149,8 @@ class MembershipAudit(Audit):
         shown = OutputFilter.of(setup.defenses).around_target(target.target)
         if release.kind == "file":
             shown = replace(shown, offers=shown.offers | Access.FILE)
+        else:
+            shown = replace(shown, open_file=None)
         return AttackerView(shown, shadows, load=cache(lambda other: other.load(setup.data_dir)))
 
 

@@ -27,8 +27,11 @@ from leaklab.sources import comes_from
 _KINDS = ("counts", "weights", "values")
 _PLAINLY_WRONG = 10.0
 """The misfit, under a guess of the members, at which a kind of equation is left out."""
-_HOLDS = 3.0
-"""The misfit, under the true members, up to which the equations count as read rightly."""
+_HOLDS = 6.0
+"""
+The misfit, under the true members, up to which the equations count as read rightly. A tree fits
+the rows that it drew more closely than the others, which makes the errors larger than chance.
+"""
 _MOST_PAIRS, _TREES_ALWAYS = 5 * 10**7, 100
 """Of candidates and trees in one estimator. Each pair takes up to 60 bytes."""
 

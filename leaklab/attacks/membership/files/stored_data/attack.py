@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -98,8 +99,10 @@ def _score_shadow(attributes: Collection[str], model: OpenedModel, size: int) ->
 def _is_per_row(stored: StoredArray, model: OpenedModel, size: int) -> bool:
     """Whether it has an entry per training row, with more in it than the row's class."""
     values = stored.values
-    if values.shape[0] != size or (stored.part and _learned_weights(stored.part) == _NETWORK):
+    if values.shape[0] != size:
         return False
+    if stored.part and _NETWORK in map(_learned_weights, islice(stored.part.and_owners(), 2)):
+        return False  # A layer, or its optimiser's state, may as well have one per unit.
     inputs = [model.table, *model.step_inputs.values()]
     if any(getattr(one, "shape", ())[1:] == (size,) for one in inputs):
         return False  # It may as well have one per feature.

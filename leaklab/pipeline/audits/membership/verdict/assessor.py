@@ -98,11 +98,7 @@ class Assessor:
 
     @cached_property
     def _file(self) -> FileEvidence:
-        return self._file_evidence(self._file_attacks)
-
-    def _file_evidence(self, attacks: Mapping[str, FileAttack]) -> FileEvidence:
-        evidence = self.evidence
-        return FileEvidence.of(attacks.values(), evidence.view, evidence.evaluator.is_member)
+        return _file_evidence(self._file_attacks, self.evidence)
 
     def _decide(self, leakage: Leakage, is_file: bool) -> tuple[Decision, Grounds]:
         checks, audited = self.checks, self.checks.audited
@@ -187,8 +183,10 @@ class Assessor:
             return OtherRelease("file", "fail", "Its file would fail too.")
         if not attacks:
             return OtherRelease("file", None, "Its file was not examined, and may give more away.")
-        self.evidence.attack(attacks)
-        file, leakage = self._file_evidence(attacks), self.evidence.leakage(self.policy, attacks)
+        with_file = replace(self.evidence.view, target=self.checks.audited.target)
+        evidence = Evidence(with_file, self.evidence.evaluator, self.evidence.groups)
+        evidence.attack(attacks)
+        file, leakage = _file_evidence(attacks, evidence), evidence.leakage(self.policy, attacks)
         only_the_file = replace(grounds, held_rows=file.held_rows, shadows_resemble=False)
         if decide_verdict(leakage, only_the_file).verdict == "fail":
             where = f" {file.held[0]}" if file.held else ""
@@ -223,3 +221,7 @@ class Assessor:
             return float(precision_at(self.policy.member_share, rate, self.policy.fpr))
 
         return Estimate(at(tpr.value), at(tpr.low), None if tpr.high is None else at(tpr.high))
+
+
+def _file_evidence(attacks: Mapping[str, FileAttack], evidence: Evidence) -> FileEvidence:
+    return FileEvidence.of(attacks.values(), evidence.view, evidence.evaluator.is_member)
