@@ -32,9 +32,9 @@ from tests.trust.model_suite import (
 
 RECIPES = [
     RandomForestClassifier(20),
-    ExtraTreesClassifier(20, min_samples_leaf=2),
+    ExtraTreesClassifier(20),
     xgboost(n_estimators=60, max_depth=8),
-    logistic(0.1),
+    logistic(0.01),
     BernoulliNB(),
     DecisionTreeClassifier(max_depth=2),
 ]
@@ -140,8 +140,8 @@ def split_by_time(folder, seed):
 
 def small_study(folder, seed):
     for classifier in RECIPES:
-        model, x, y, member = Case("adult", 400, classifier, 0.8).draw(folder, seed)
-        kind = kind_at(classifier, table(folder, "adult"), 320, seed)
+        model, x, y, member = Case("bank", 400, classifier, 0.8).draw(folder, seed)
+        kind = kind_at(classifier, table(folder, "bank"), 320, seed)
         yield f"{classifier!r:.40}", kind, arguments(model.fit(x[member], y[member]), x, y, member)
 
 

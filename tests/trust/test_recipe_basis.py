@@ -139,7 +139,7 @@ def simulated(rng, records, share, shadows, kind):
     if kind == "records persist":
         noise = 0.8 * rng.normal(size=records) + 0.6 * noise
     if kind == "shadows differ":
-        noise = 0.2 * rng.normal(size=(shadows, 1)) + 0.96**0.5 * noise
+        noise = 0.6 * rng.normal(size=(shadows, 1)) + 0.8 * noise
     return Rehearsal(noise + mu * is_in, is_in), 0.05
 
 

@@ -38,9 +38,8 @@ def watch_inputs(parts: Sequence[Part], ask: Callable[[], Any], rows: int) -> di
 
 
 def _is_step(part: Part) -> bool:
-    """An ensemble's trees are left out: they get its own input, and may each get a copy."""
-    is_in_ensemble = hasattr(part.value, "tree_") and part.owner is not None
-    if is_in_ensemble and part.owner and hasattr(part.owner.value, "estimators_features_"):
+    """An ensemble's many trees are left out, as they get what it gets."""
+    if hasattr(part.value, "tree_") and part.owner and hasattr(part.owner.value, "estimators_"):
         return False
     return hasattr(part.value, "__dict__") and any(hasattr(part.value, m) for m in _METHODS)
 

@@ -10,6 +10,7 @@ from scipy import optimize, sparse, special
 from leaklab.data.people import People
 
 _ITERATIONS = 200
+_MANY_EQUATIONS = 500_000
 _LEAST_VARIANCE = 1e-4
 """Of an equation of unit length. It keeps the solution finite where the equations are exact."""
 
@@ -120,7 +121,9 @@ def solve(equations: TreeEquations, people: People, share: float) -> np.ndarray:
         value = np.logaddexp(0, odds).sum() + (penalty / 2 - totals) @ multipliers
         return value, transposed.T @ special.expit(odds) - totals + penalty
 
-    options = {"maxiter": _ITERATIONS, "ftol": 1e-9, "gtol": 1e-3}
+    # Each remembered step takes two numbers per equation. Many equations need few steps.
+    steps = 10 if len(totals) < _MANY_EQUATIONS else 3
+    options = {"maxiter": _ITERATIONS, "maxcor": steps, "ftol": 1e-9, "gtol": 1e-3}
     start = np.zeros(len(totals))
     found = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
     shift = transposed @ found.x

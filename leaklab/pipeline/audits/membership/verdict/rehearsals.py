@@ -1,11 +1,15 @@
 """What an attack finds on the shadows, each of which plays the target against the others."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from leaklab.pipeline.stats.intervals import TAIL, false_positives_allowed, lower_rates, upper_rates
+
+_MOST_CORRELATION = 0.8
+"""Few clusters can show a higher one by chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +65,20 @@ class Rehearsal:
         """
         An interval for the recipe's TPR, which allows for the reuse of records and of shadows.
 
-        It adds in quadrature the error of the TPR at this threshold, and how far the TPR moves
-        between the thresholds that the error of the FPR allows.
+        It combines the error of the TPR at this threshold with how far the TPR moves between the
+        thresholds that the error of the FPR allows. Where a record or a shadow scores high on both
+        sides, the two errors partly cancel.
         """
         calls, tpr = self._calls(fpr), self.tpr(fpr)
-        least, most = _clustered_limits(calls, self.is_in, tail)
-        least_fpr, most_fpr = _clustered_limits(calls, ~self.is_in, tail)
-        below = np.hypot(tpr - least, tpr - self.tpr(least_fpr))
-        above = np.hypot(most - tpr, self.tpr(most_fpr) - tpr)
+        found, accused = _Rate(calls, self.is_in, tail), _Rate(calls, ~self.is_in, tail)
+        (least, most), (least_fpr, most_fpr) = found.limits(), accused.limits()
+        correlation = min(found.correlation_with(accused), _MOST_CORRELATION)
+
+        def combined(first: float, second: float) -> float:
+            return math.sqrt(first**2 + second**2 - 2 * correlation * first * second)
+
+        below = combined(tpr - least, tpr - self.tpr(least_fpr))
+        above = combined(most - tpr, self.tpr(most_fpr) - tpr)
         return max(0.0, float(tpr - below)), min(1.0, float(tpr + above))
 
     def _threshold(self, fpr: float) -> tuple[float, float]:
@@ -83,16 +93,27 @@ class Rehearsal:
         return (self.scores > threshold) + np.float32(share_of_ties) * (self.scores == threshold)
 
 
-def _clustered_limits(calls: np.ndarray, side: np.ndarray, tail: float) -> tuple[float, float]:
-    """Clopper–Pearson limits of a rate, for as many independent trials as its variance is worth."""
-    count = side.sum()
-    rate = float(calls[side].mean())
-    residuals = (calls - rate) * side
-    by_record, by_shadow = ((residuals.sum(axis) ** 2).sum() / count**2 for axis in (0, 1))
-    # A few shadows show their own variance poorly, so Student's quantile widens that part.
-    student = special.stdtrit(max(1, len(calls) - 1), tail) / special.ndtri(tail)
-    variance = by_record + student**2 * by_shadow
-    trials = min(count, rate * (1 - rate) / variance) if variance else side.any(axis=0).sum()
-    hits = rate * trials
-    low = float(lower_rates(hits, trials, tail)) if hits >= 1 else 0.0
-    return low, float(upper_rates(hits, trials, tail)) if trials - hits >= 1 else 1.0
+class _Rate:
+    """The share of one side that is called. Its errors are summed by record, and by shadow."""
+
+    def __init__(self, calls: np.ndarray, side: np.ndarray, tail: float) -> None:
+        self.side, self.tail, self.value = side, tail, float(calls[side].mean(dtype=np.float64))
+        residuals = (calls - self.value) * side / side.sum()
+        # A few shadows show their own variance poorly, so Student's quantile widens that part.
+        student = special.stdtrit(max(1, len(calls) - 1), tail) / special.ndtri(tail)
+        self.errors = np.concatenate([residuals.sum(axis=0), student * residuals.sum(axis=1)])
+        self.variance = float(self.errors @ self.errors)
+
+    def correlation_with(self, other: "_Rate") -> float:
+        if not (self.variance and other.variance):
+            return 0.0
+        return float(self.errors @ other.errors) / math.sqrt(self.variance * other.variance)
+
+    def limits(self) -> tuple[float, float]:
+        """Clopper–Pearson limits, for as many independent trials as its variance is worth."""
+        rate, trials = self.value, self.side.any(axis=0).sum()
+        if self.variance:
+            trials = min(self.side.sum(), rate * (1 - rate) / self.variance)
+        hits = rate * trials
+        low = float(lower_rates(hits, trials, self.tail)) if hits >= 1 else 0.0
+        return low, float(upper_rates(hits, trials, self.tail)) if trials - hits >= 1 else 1.0
