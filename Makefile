@@ -25,7 +25,7 @@ lint: $(READY)
 soak: $(READY)
 	$(BIN)/pytest -m soak $(ARGS)
 
-BENCH ?= peers training gradients own_model images tables sweep features
+BENCH ?= peers training gradients leaves own_model images tables sweep features
 
 bench: $(READY)
 	set -e; for name in $(BENCH); do echo "== $$name"; $(BIN)/python benchmarks/$$name.py $(ARGS); done

@@ -86,7 +86,7 @@ class Remembers(ClassifierMixin, BaseEstimator):
     ("model", "attribute"),
     [
         (make_pipeline(StandardScaler(), KNeighborsClassifier(100)), "KNeighborsClassifier._fit_X"),
-        (then_logistic(PCA(4), KNNImputer()), "KNNImputer._fit_X"),
+        (then_logistic("passthrough", PCA(4), KNNImputer()), "KNNImputer._fit_X"),
         (GaussianProcessClassifier(), "_BinaryGaussianProcessClassifierLaplace.X_train_"),
         (LabelSpreading(gamma=0.1), "LabelSpreading.X_"),
         (
@@ -126,6 +126,12 @@ def test_two_whole_rows_fail_a_file_although_their_share_is_under_the_limit():
 def test_rows_that_are_there_for_both_sides_are_no_evidence():
     report = audit(fit(Remembers(lambda rows, y: X[:200])))
     assert (report.verdict, held(report)) == ("inconclusive", {})
+
+
+def test_a_row_that_many_share_is_no_evidence_even_if_the_members_have_it_more_often():
+    table = X.assign(a=MEMBER * 1, b=0)
+    encoder = make_column_transformer((OneHotEncoder(categories=[[0, 1], [0, 1]]), ["a", "b"]))
+    assert held(audit(fit(then_logistic(encoder), table), table)) == {}
 
 
 def with_names(encoder):

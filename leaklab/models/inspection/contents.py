@@ -3,9 +3,10 @@
 import logging
 import random
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from types import FunctionType, MethodType, ModuleType
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -125,14 +126,16 @@ def _list_as_array(items: list[Any] | tuple[Any, ...]) -> Any:
     """Plain values as a vector, and equally long lists of them as a table."""
     if not any(map(_holds_more, items)):
         return pd.Series(items, dtype=object).infer_objects().to_numpy()
-    are_rows = all(
-        isinstance(item, list | tuple) or (isinstance(item, np.ndarray) and item.ndim == 1)
-        for item in items
-    )
-    if not are_rows or len(items) < 2 or len(set(map(len, items))) > 1:
+    if len(items) < 2 or not all(map(_is_row, items)) or len(set(map(len, items))) > 1:
         return None
-    is_plain = not any(_holds_more(cell) for cell in items[0])
-    return pd.DataFrame(list(items)) if is_plain else None
+    are_numbers = all(np.asarray(item).dtype.kind in "buif" for item in items)
+    return np.array(items, None if are_numbers else object)
+
+
+def _is_row(item: Any) -> bool:
+    if isinstance(item, np.ndarray):
+        return item.ndim == 1 and _as_array(item) is not None
+    return isinstance(item, list | tuple) and not any(map(_holds_more, item))
 
 
 def _items_of(value: Any) -> list[Any] | None:
@@ -150,7 +153,12 @@ def _items_of(value: Any) -> list[Any] | None:
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
     if isinstance(value, FunctionType):
-        return [value.__defaults__, *(cell.cell_contents for cell in value.__closure__ or ())]
+        # Only a function that cannot be imported is saved with the variables around it.
+        is_local = "<" in value.__qualname__
+        return [value.__defaults__, *(value.__closure__ or ())] if is_local else []
+    if isinstance(value, CellType):
+        with suppress(ValueError):
+            return [value.cell_contents]
     return None
 
 

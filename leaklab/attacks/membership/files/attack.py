@@ -52,6 +52,10 @@ class FileAttack(MembershipAttack, ABC):
         """What it could not read. This is for the auditor, who knows the truth."""
 
     @abstractmethod
+    def has_leads(self, view: AttackerView) -> bool:
+        """Whether the target's file holds anything for it to go on."""
+
+    @abstractmethod
     def on_a_shadow(self, view: AttackerView) -> tuple[Measure, Any]:
         """What scores the candidates from a shadow's file, and the JSON values that shape that."""
 
@@ -60,7 +64,8 @@ class FileAttack(MembershipAttack, ABC):
         shadows = view.shadows
         rarer_share = min(shadows.member_share, 1 - shadows.member_share)
         wanted = math.ceil(_ENOUGH_SCORES / (rarer_share * len(view.pool.people)))
-        if not (count := min(shadows.played, max(_LEAST_PLAYERS, wanted))):
+        count = min(shadows.played, max(_LEAST_PLAYERS, wanted))
+        if not (count and self.has_leads(view)):
             return []
         measure, settings = self.on_a_shadow(view)
         people, code = view.pool.people.of_row, package_digest("attacks/membership/files")
@@ -70,6 +75,8 @@ class FileAttack(MembershipAttack, ABC):
 
     def rehearse(self, view: AttackerView) -> np.ndarray | None:
         """None if the shadows' files cannot be read, as when they are of another kind."""
+        if not self.has_leads(view):
+            return np.zeros((view.shadows.played, view.pool.candidate_count))
         for request in self.rehearsal_requests(view):
             if not np.isnan(scores := view.shadows.store.measurements(request)).any():
                 return scores

@@ -65,9 +65,11 @@ class LeafStatistics(FileAttack):
         if pool.training_size == pool.candidate_count:
             return Scores(np.zeros(pool.candidate_count))  # All are members: nothing is unknown.
         estimators, share = self._estimators(view), pool.member_count / len(pool.people)
-        count = sum(len(one.equations.sums) for one in estimators if one.equations)
-        notes = [] if count else ["it found no leaves that it can read."]
+        notes = [] if self.has_leads(view) else ["it found no leaves that it can read."]
         return Scores(_scores(estimators, pool.people, share), notes=notes)
+
+    def has_leads(self, view: AttackerView) -> bool:
+        return any(one.equations for one in self._estimators(view))
 
     def on_a_shadow(self, view: AttackerView) -> tuple[Measure, Any]:
         return _score_shadow, None

@@ -20,7 +20,7 @@ from leaklab.data.people import People
 from leaklab.models.external.boosters.kinds import booster_of
 from leaklab.models.inspection.contents import Part, StoredArray
 from leaklab.models.inspection.opened import OpenedModel
-from leaklab.models.store.request import Measure, Request
+from leaklab.models.store.request import Measure
 from leaklab.sources import comes_from
 
 _MANY_RARE = 0.01
@@ -51,13 +51,8 @@ class StoredData(FileAttack):
         attributes = sorted({finding.attribute for finding in self.findings(view)})
         return partial(_score_shadow, attributes), attributes
 
-    def rehearsal_requests(self, view: AttackerView) -> list[Request]:
-        return super().rehearsal_requests(view) if self.findings(view) else []
-
-    def rehearse(self, view: AttackerView) -> np.ndarray | None:
-        if self.findings(view) or not view.shadows.played:
-            return super().rehearse(view)
-        return np.zeros((view.shadows.played, view.pool.candidate_count))
+    def has_leads(self, view: AttackerView) -> bool:
+        return bool(self.findings(view))
 
     def gaps(self, view: AttackerView, is_member: np.ndarray) -> Gaps:
         model, size = view.file, int(is_member.sum())

@@ -5,6 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+RARE = 10
+"""The most people who may share a row or a value for it to count as evidence."""
+
 
 @dataclass(frozen=True, eq=False)
 class Finding:

@@ -1,6 +1,7 @@
 """Finding the candidates' whole rows in a model's arrays."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from leaklab.attacks.membership.files.stored_data.finding import Finding
+from leaklab.attacks.membership.files.stored_data.finding import RARE, Finding
+from leaklab.data.people import People
 from leaklab.data.records import LazyRows
 from leaklab.models.inspection.opened import OpenedModel
 
@@ -20,16 +22,18 @@ _MISSING = 0.7391
 _SAMPLE, _TRIED = 1000, 5
 _LEAST_CHANCE = 1e-3
 _LEAST_FLATTENED = 8
+_CHUNK_VALUES = 1 << 22
 
 
 def find_rows(model: OpenedModel) -> Iterator[Finding]:
     """Each stored array against the candidates, in every form that some step receives them in."""
     forms = [model.table, *model.step_inputs.values(), *model.more_inputs()]
     forms = [_Form(form) for form in {id(form): form for form in forms}.values()]
+    people = People.of(model.records)
     for stored in model.contents.arrays:
         for form in forms:
             for table in form.tables_in(stored.values):
-                if (matched := form.matches(table)).any():
+                if (matched := form.matches(table, people)).any():
                     yield Finding(stored.attribute, "rows", matched, form.is_particular(matched))
 
 
@@ -37,7 +41,7 @@ class _Form:
     """The candidates as one step receives them."""
 
     def __init__(self, inputs: Any) -> None:
-        self.inputs, self._numbers = inputs, None
+        self.inputs = inputs
         first = next(iter(inputs[:1].batches())) if isinstance(inputs, LazyRows) else inputs
         self.width = int(np.prod(first.shape[1:]))
 
@@ -45,9 +49,14 @@ class _Form:
         """The rows as matrices of numbers. A Dataset's are read batch by batch."""
         if isinstance(self.inputs, LazyRows):
             return (_as_numbers(batch.numpy()) for batch in self.inputs.batches())
-        if self._numbers is None:
-            self._numbers = _as_numbers(self.inputs)
-        return [self._numbers]
+        step = max(1, _CHUNK_VALUES * self._numbers.shape[0] // max(1, self._numbers.size))
+        return (
+            self._numbers[start : start + step] for start in range(0, self._numbers.shape[0], step)
+        )
+
+    @cached_property
+    def _numbers(self) -> Any:
+        return _as_numbers(self.inputs)
 
     def tables_in(self, stored: Any) -> Iterator[Any]:
         """The ways to read an array as such rows: it may be turned, flat, or hold a label too."""
@@ -71,8 +80,8 @@ class _Form:
         elif stored.ndim == 2 and stored.shape[0] == width and stored_width > 1:
             yield stored.T
 
-    def matches(self, table: Any) -> np.ndarray:
-        """Marks the candidates that the table holds. Rows are compared along random directions."""
+    def matches(self, table: Any, people: People) -> np.ndarray:
+        """Marks the rare rows that the table holds. They are compared along random directions."""
         stored = _as_numbers(table)
         largest = abs(stored).max(axis=0)
         largest = largest.toarray().ravel() if sparse.issparse(largest) else largest
@@ -80,7 +89,11 @@ class _Form:
         directions /= np.where(largest > 0, largest, 1)[:, None]
         points = np.concatenate([chunk @ directions for chunk in self.chunks()])
         tree = KDTree(np.unique(stored @ directions, axis=0))
-        return np.isfinite(tree.query(points, distance_upper_bound=_TOLERANCE)[0])
+        distances, nearest = tree.query(points, distance_upper_bound=_TOLERANCE)
+        if not (matched := np.isfinite(distances)).any():
+            return matched
+        sharing = pd.Series(people.of_row).groupby(nearest).transform("nunique").to_numpy()
+        return matched & (sharing <= RARE)
 
     def is_particular(self, matched: np.ndarray) -> bool:
         """
@@ -91,7 +104,7 @@ class _Form:
         """
         if isinstance(self.inputs, LazyRows):
             return True
-        (numbers,) = self.chunks()
+        numbers = self._numbers
         for row in np.flatnonzero(matched)[:_TRIED]:
             cells = _dense(numbers[[row]]).ravel()
             columns = np.flatnonzero(cells)

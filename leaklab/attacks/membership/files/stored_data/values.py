@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,18 @@ import pandas as pd
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from leaklab.attacks.membership.files.stored_data.finding import Finding
+from leaklab.attacks.membership.files.stored_data.finding import RARE, Finding
 from leaklab.data.people import People
 from leaklab.data.records import LazyRows
 from leaklab.models.external.boosters.kinds import booster_of
 from leaklab.models.inspection.contents import StoredArray
 from leaklab.models.inspection.opened import OpenedModel
 
-_RARE = 10
-"""The most people who may share a value that counts as rare."""
 _LEAST_MATCHES = 3
 _LEAST_SHARE_OF_CELLS = 0.1
 """A few of a million weights equal some cell by chance. An array of cells has many that do."""
-_SAMPLE, _MOST_COLUMNS = 2000, 256
+_SAMPLE = 2000
+_LEAST_COLUMNS, _MOST_COLUMNS, _MOST_CELLS = 8, 256, 5_000_000
 _WORD = re.compile(r"\w+")
 _AFTER_A_PREFIX = re.compile(r"_(?=(.{1,100}$))")
 """`get_dummies` and encoders name their columns like `city_Oslo`."""
@@ -42,7 +42,7 @@ class _Vocabulary:
     @classmethod
     def of(cls, values: Any, rows: Any, people: People) -> "_Vocabulary":
         counts = np.diff(sparse.csc_array(people.matrix @ rows).indptr)
-        rare = np.flatnonzero(counts <= _RARE)
+        rare = np.flatnonzero(counts <= RARE)
         return cls(pd.Index(values[rare]), sparse.csc_array(rows)[:, rare], counts[rare])
 
     def matches(self, stored: Iterable[Any]) -> np.ndarray | None:
@@ -76,7 +76,7 @@ class RareValues:
                 elif self._are_cells(vector):
                     numbers[stored.attribute].append(vector.astype(np.float32))
         for attribute, vectors in texts.items() if self._text_columns else ():
-            different = pd.unique(np.concatenate([one.astype(str) for one in vectors]))
+            different = {str(text) for vector in vectors for text in vector}
             words = {word for text in different for word in _stored_words(text)}
             if (matched := self._words.matches(words)) is not None:
                 yield Finding(attribute, "values", matched)
@@ -111,6 +111,9 @@ class RareValues:
     def _numbers(self) -> _Vocabulary:
         """In float32, in which a model may keep them."""
         columns = [one for one in self.columns if pd.api.types.is_numeric_dtype(one)]
+        # In a huge table, the columns with the most different values stand for the rest.
+        columns.sort(key=lambda column: -column.iloc[:_SAMPLE].nunique())
+        del columns[max(_LEAST_COLUMNS, _MOST_CELLS // len(self.people.of_row)) :]
         cells = [column.to_numpy(np.float32, na_value=np.nan) for column in columns]
         everything = np.concatenate([np.empty(0, np.float32), *cells])
         codes, different = pd.factorize(everything, use_na_sentinel=False)
@@ -165,7 +168,13 @@ def _vectors_in(stored: Any) -> Iterator[np.ndarray]:
             return
         stored = stored.to_numpy()
     vector = stored.reshape(-1)
-    yield pd.Series(vector).infer_objects().to_numpy() if vector.dtype == object else vector
+    if vector.dtype.kind in "buif":
+        yield vector
+    elif vector.dtype.kind in "OUM":
+        cells = pd.Series(vector).dropna()
+        is_number = np.array([isinstance(cell, Real) for cell in cells], bool)
+        yield cells[is_number].to_numpy(np.float64) if is_number.any() else np.empty(0)
+        yield cells[~is_number].astype(str).to_numpy(object)
 
 
 def _words_of(cell: str) -> list[str]:
