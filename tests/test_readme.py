@@ -14,7 +14,7 @@ README = (ROOT / "README.md").read_text()
 
 def test_its_commands_and_its_python_run(leaklab, real_data, monkeypatch):
     monkeypatch.setenv("LEAKLAB_DATA", str(real_data))
-    table = people(3000).drop(columns="joined")
+    table = people(3000).drop(columns="joined").rename(columns={"person": "id"})
     table.to_csv("people.csv", index=False)
     model = fitted(pipeline(RandomForestClassifier(20, random_state=0)), table)
     joblib.dump(model, "model.joblib")

@@ -264,3 +264,12 @@ def test_on_bank_it_finds_what_least_squares_does_or_more(real_data, model, leas
         found.append(attacks["leaf_statistics"]["tpr_at_fpr_0.01"])
     print(type(model).__name__, least_squares, np.round(found, 3), np.mean(found).round(3))
     assert np.mean(found) > 0.85 * least_squares
+
+
+def test_catboost_with_categories_is_read_as_far_as_anyone_can(read):
+    table = X.assign(city=np.where(X["x0"] + RNG.normal(size=ROWS) > 0, "abc", "def"))
+    table["city"] = [RNG.choice(list(letters)) for letters in table["city"]]
+    model = cat(cat_features=["city"]).set_params(iterations=60).fit(table[MEMBER], TWO[MEMBER])
+    report, ((equations, _),) = read(model, TWO, table)
+    assert {one.noise for one in equations.sums} == {0, 1}
+    assert report.result["attacks"]["leaf_statistics"]["auc_low"] > 0.9

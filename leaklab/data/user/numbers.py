@@ -126,12 +126,13 @@ def choose_reading(column: Numbers, table: Iterable[Numbers], separator: str | N
 
 
 def _bare(text: pd.Series) -> pd.Series:
-    """Without currency and percent signs, accountants' brackets, and spaces between thousands."""
+    """Without currency and percent signs, accountants' negatives, and spaces between thousands."""
     return (
         text.str.lower()
         .str.replace("−", "-")
         .str.replace(r"^([+-]?)[$€£¥] ?| ?[$€£¥%]$", r"\1", regex=True)
         .str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+        .str.replace(r"^([\d.,]*[.,]\d+)-$", r"-\1", regex=True)
         .str.replace(r"[ '’](\d{3})", r"\1", regex=True)
     )
 

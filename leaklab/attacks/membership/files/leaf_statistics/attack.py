@@ -83,7 +83,7 @@ class LeafStatistics(FileAttack):
             elif any(equations.misfit(is_member, share, kind, True) > _HOLDS for kind in _KINDS):
                 limits.append(_MISFIT.format(one.name))
             else:
-                unexamined += [f"the {kind} in {one.name}'s leaves" for kind in equations.unread]
+                unexamined += [f"the leaves' {kind} in its {one.name}" for kind in equations.unread]
         return Gaps(list(dict.fromkeys(unexamined)), list(dict.fromkeys(limits)))
 
     def _estimators(self, view: AttackerView) -> list[_Estimator]:

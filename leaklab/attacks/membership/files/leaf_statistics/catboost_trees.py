@@ -15,6 +15,7 @@ _ORDERED_NOISE = 1.0
 In training, the statistic of a category comes from only some of its rows. So a row may have
 been in another leaf of a tree that splits on one.
 """
+_ROUGHLY = 2.0
 
 
 def read_catboost(model: Any, candidates: Candidates) -> TreeEquations:
@@ -28,7 +29,16 @@ def read_catboost(model: Any, candidates: Candidates) -> TreeEquations:
         LeafSums("weights", leaf, terms, totals, _ORDERED_NOISE * is_ordered)
         for leaf, (totals, is_ordered) in zip(leaves, _leaf_weights(model), strict=True)
     ]
-    return TreeEquations(sums, candidates.share_seen(sums[0]), [UNREAD_VALUES])
+    usable = [one for one in sums if not one.noise or _is_roughly_right(one, candidates)]
+    unread = [UNREAD_VALUES] + ["weights after a split on a category"] * (len(usable) < len(sums))
+    return TreeEquations(usable, candidates.share_seen(sums[0]), unread)
+
+
+def _is_roughly_right(sums: LeafSums, candidates: Candidates) -> bool:
+    """If a split falls within a large category, nobody can tell which leaf its rows were in."""
+    guess = np.full(len(candidates), candidates.share)
+    errors = sums.errors(guess, candidates.share, is_known=False)
+    return bool(np.sqrt((errors**2).mean()) < _ROUGHLY)
 
 
 def _leaf_weights(model: Any) -> list[tuple[np.ndarray, bool]]:
