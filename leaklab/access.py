@@ -12,6 +12,8 @@ class Access(Flag):
     NEW_INPUTS = auto()
     WEIGHTS = auto()
     FILE = auto()
+    TOKEN_LOSSES = auto()
+    BASE_MODEL = auto()
 
     def describe(self) -> str:
         """The kinds as words, such as `labels and new inputs`."""

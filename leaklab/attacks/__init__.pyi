@@ -16,6 +16,10 @@ from .membership.ml_leaks.shokri import Shokri as Shokri
 from .membership.modified_entropy import ModifiedEntropy as ModifiedEntropy
 from .membership.quantile import Quantile as Quantile
 from .membership.rmia import Rmia as Rmia
+from .membership.tokens.ez_mia import EzMia as EzMia
+from .membership.tokens.min_k import MinK as MinK
+from .membership.tokens.reference import Reference as Reference
+from .membership.tokens.wbc import Wbc as Wbc
 from .membership.view import AttackerView as AttackerView
 from .property.attack import PropertyAttack as PropertyAttack
 from .property.mahloujifar import Mahloujifar as Mahloujifar

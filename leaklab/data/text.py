@@ -1,5 +1,8 @@
 """A column of free text as records."""
 
+import json
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -19,6 +22,19 @@ def numbered_words(words: pd.Series, size: int) -> tuple[np.ndarray, tuple[str, 
     counts = words.value_counts(sort=False).sort_values(ascending=False, kind="stable")
     common = counts.index[: size - 1]
     return common.get_indexer(words) % (len(common) + 1), (*common, "<rare>")
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """The cells as strings. A list of chat messages becomes JSON, as a CSV file would hold it."""
+    if column.dtype == object:
+        column = column.map(_as_json)
+    return column.astype("string").fillna("")
+
+
+def _as_json(cell: Any) -> Any:
+    if not isinstance(cell, list | np.ndarray):
+        return cell
+    return json.dumps(cell, ensure_ascii=False, default=np.ndarray.tolist)
 
 
 def text_records(ids: np.ndarray, texts: pd.Series, is_labelled: bool) -> Records:

@@ -55,9 +55,15 @@ class EncodedModel(Model):
 
 
 class Recipe(Settings, ABC):
-    """A way to train models. Each model depends on its own plan alone."""
+    """
+    A way to train models. Each model depends on its own plan alone.
+
+    Attributes:
+        is_costly: Whether a model takes so long that an audit makes do with four shadows.
+    """
 
     task: ClassVar[type[Task]] = Classification
+    is_costly: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> Sequence[Model]:
@@ -115,6 +121,15 @@ class Recipe(Settings, ABC):
         for stack, fitted in zip(stacks, run_all(work), strict=True):
             models.update(zip(stack, fitted, strict=True))
         return [models[position] for position in range(len(plans))]
+
+
+class UnknownRecipe(Recipe):
+    """Stands where there can be no shadows. `reason` says why, and what would give them."""
+
+    reason: str
+
+    def fit(self, records: Records, plans: Sequence[Plan], progress: Progress) -> Sequence[Model]:
+        raise SettingError(self.reason)
 
 
 @runtime_checkable

@@ -21,9 +21,11 @@ class Target:
         query: Gives its outputs on any records, as far as `offers` allows.
         reveal: Gives the network itself, if it offers its weights.
         open_file: Gives its file, with these records to try on it, if it offers that.
+        query_base: Gives the outputs of the model that it was fine-tuned from, likewise.
     """
 
     offers: Access
     query: Callable[[Records], Signals]
     reveal: Callable[[], Any]
     open_file: Callable[[Records], OpenedModel] | None = None
+    query_base: Callable[[Records], Signals] | None = None

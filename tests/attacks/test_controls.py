@@ -1,6 +1,7 @@
 """Every packaged membership adversary, found by its config file, against two controls."""
 
 import pkgutil
+import re
 from importlib import import_module
 
 import numpy as np
@@ -28,8 +29,10 @@ NODES = {
     for name, node in yaml.safe_load(file.read_text()).items()
     if ".membership." in str(node)
 }
-ON_ANSWERS = {name: node for name, node in NODES.items() if ".files." not in str(node)}
-"""tests/files has the same controls for the attacks on a model's file."""
+ON_ANSWERS = {
+    name: node for name, node in NODES.items() if not re.search("files|tokens", str(node))
+}
+"""tests/files and tests/language have the same controls for the other attacks."""
 VARIANTS = ON_ANSWERS | {
     "ml_leaks_2": NODES["ml_leaks_2"]
     | {

@@ -169,7 +169,11 @@ def test_a_local_language_model(leaklab, texts):
     np.testing.assert_allclose(
         run.scores["loss"], [-model(b, labels=b).loss.item() for b in blocks], 1e-5
     )
-    assert list(run.result["attacks"]) == ["loss", "lira", "rmia", "quantile", "stored_data"]
+    assert list(run.result["attacks"]) == ["loss", "min_k", "quantile", "stored_data"]
+    assert (run.result["shadows"]["count"], list(run.result["skipped"])) == (
+        0,
+        ["lira", "rmia", "meta"],
+    )
     assert "no weights for SequenceClassification" in leaklab(*job, "dataset.label=mood").err
 
 

@@ -166,7 +166,7 @@ def test_a_pass_needs_every_default_attack(settings, missing):
 
 def test_the_attacks_that_a_pass_needs_are_those_of_the_default_config():
     listed = yaml.safe_load((ROOT / "leaklab/conf/adversary/default.yaml").read_text())["defaults"]
-    assert list(default_attacks(~Access(0))) == listed
+    assert list(default_attacks(~Access.TOKEN_LOSSES)) == listed
 
 
 def test_a_class_that_was_oversampled_before_the_split_is_unscored_and_blocks_the_pass():

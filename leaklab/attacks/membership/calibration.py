@@ -12,7 +12,7 @@ from leaklab.errors import SettingError, UnmetNeedError
 from leaklab.hashing import stream
 from leaklab.settings import Settings
 
-DEFAULT_COUNT = 16
+DEFAULT_COUNT, COSTLY_COUNT = 16, 4
 MAX_COUNT = 1024
 
 
@@ -20,7 +20,7 @@ class ShadowSettings(Settings):
     """The `shadows.*` settings."""
 
     count: PositiveInt | None = Field(None, le=MAX_COUNT)
-    """By default 16, or two blocks if that is more, so that each can play the target."""
+    """By default 16 (4 to fine-tune), or two blocks if more, so that each can play the target."""
     defended: bool = True
     """Whether the attacker knows the defenses, and gives shadows the same."""
 

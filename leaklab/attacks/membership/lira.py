@@ -198,7 +198,7 @@ def _values_of(signal: str, models: Sequence[Signals]) -> np.ndarray:
         return np.vstack([np.asarray(one.residual) for one in models])
     if signal == "squared_error":
         return -np.vstack([one.loss for one in models])
-    margins = np.vstack([one.margin for one in models])
+    margins = np.vstack([one.steady_margin for one in models])
     return np.arcsin(np.sqrt(special.expit(margins))) if signal == "arcsine" else finite(margins)
 
 

@@ -14,19 +14,21 @@ class Loss(MembershipAttack):
 
         score = ln p(y | x)
 
-    The threshold is the mean score of one shadow on its own training rows.
+    The threshold is the mean score of one shadow on its own training rows, if there is one.
     """
 
     needs = Access.LOSSES
 
     def requests(self, view: AttackerView) -> list[Request]:
-        return [view.calibration_request(1)]
+        return [view.calibration_request(1)] if view.shadows.can_be_trained else []
 
     def score(self, view: AttackerView) -> Scores:
+        scores = view.signals.log_likelihood()
+        if not view.shadows.can_be_trained:
+            return Scores(scores)
         shadow = view.calibration(1)
         of_shadow = shadow.signals.log_likelihood()[0, shadow.candidates]
         threshold = float(of_shadow[shadow.is_in[0]].mean())
-        scores = view.signals.log_likelihood()
         return Scores(scores, scores >= threshold, {"threshold": threshold})
 
     def rehearse(self, view: AttackerView) -> np.ndarray:

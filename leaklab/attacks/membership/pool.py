@@ -1,7 +1,9 @@
 """The records of a membership audit, as the attacker knows them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+
+import numpy as np
 
 from leaklab.data.people import People
 from leaklab.data.records import Records
@@ -19,6 +21,8 @@ class RecordPool:
         training_size: How many of the candidates the target trained on, but not which.
         population: The most auxiliary records that the target is asked about.
         member_people: How many people those training rows are of, where people are declared.
+        left_out: How many of the last records are neither candidates nor auxiliary.
+        background: The positions of the members among those. Every shadow trains on them.
     """
 
     records: Records
@@ -26,6 +30,8 @@ class RecordPool:
     training_size: int
     population: int = MAX_POPULATION
     member_people: int | None = None
+    left_out: int = 0
+    background: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
 
     @cached_property
     def candidates(self) -> Records:
@@ -43,9 +49,14 @@ class RecordPool:
         return self.member_people or self.training_size
 
     @cached_property
+    def background_count(self) -> int:
+        """How many people the background rows are of."""
+        return len(People.of(self.records[self.background])) if len(self.background) else 0
+
+    @cached_property
     def auxiliary(self) -> Records:
         """The attacker's own records."""
-        return self.records[self.candidate_count :]
+        return self.records[self.candidate_count : len(self.records) - self.left_out]
 
     @cached_property
     def queries(self) -> Records:

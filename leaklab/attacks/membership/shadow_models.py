@@ -19,7 +19,7 @@ from leaklab.data.people import People
 from leaklab.errors import UnmetNeedError
 from leaklab.hashing import derive_seed, stream
 from leaklab.models.plan import Plan
-from leaklab.models.recipe import Recipe
+from leaklab.models.recipe import Recipe, UnknownRecipe
 from leaklab.models.store.request import ModelStore, Request
 
 _LEAST_NON_MEMBERS = 50
@@ -56,6 +56,11 @@ class ShadowModels:
         return Access.WEIGHTS in (self.recipe.offers if self.offers is None else self.offers)
 
     @property
+    def can_be_trained(self) -> bool:
+        """Whether there is any recipe for them."""
+        return not isinstance(self.recipe, UnknownRecipe)
+
+    @property
     def block(self) -> int:
         """How many calibrating shadows it takes for every candidate to be in one and out of one."""
         return block_size(len(self.pool.people), self.member_count)
@@ -83,12 +88,14 @@ class ShadowModels:
     @property
     def has_disjoint_data(self) -> bool:
         """Whether there are auxiliary records enough for a shadow of the target's size."""
-        return len(self.pool.records) - self.pool.candidate_count >= self._disjoint_size
+        return len(self.pool.auxiliary) >= self._disjoint_size
 
     def calibration_request(self, count: int | None = None) -> Request:
         """The first `count` of the shadows that train on random sets of candidates."""
+        self._refuse_without_a_recipe()
+        always = self.pool.background
         plans = [
-            Plan(np.flatnonzero(mask), derive_seed(self.seed, "shadow") + index)
+            Plan(np.append(np.flatnonzero(mask), always), derive_seed(self.seed, "shadow") + index)
             for index, mask in enumerate(self.masks(count))
         ]
         return Request(self.recipe, self.pool.records, plans, self.pool.queries)
@@ -107,6 +114,8 @@ class ShadowModels:
         Its queries are its `training_size` members, then up to as many non-members.
         """
         pool, available = self.pool, len(self.pool.auxiliary)
+        if recipe is None:
+            self._refuse_without_a_recipe()
         if not self.has_disjoint_data:
             raise UnmetNeedError(
                 f"it needs {self._disjoint_size:,} auxiliary records apart from the candidates, "
@@ -120,6 +129,10 @@ class ShadowModels:
         plan = Plan(rows[: pool.training_size], derive_seed(self.seed, "disjoint") + index)
         recipe = self.defend(recipe) if recipe else self.recipe
         return Request(recipe, pool.records, [plan], pool.records[rows])
+
+    def _refuse_without_a_recipe(self) -> None:
+        if isinstance(self.recipe, UnknownRecipe):
+            raise UnmetNeedError(f"it needs shadows. {self.recipe.reason}")
 
     @property
     def _disjoint_size(self) -> int:

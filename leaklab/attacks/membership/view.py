@@ -80,6 +80,12 @@ class AttackerView:
         return self.answers.records(slice(self.pool.candidate_count))
 
     @cached_property
+    def base_signals(self) -> Signals:
+        """The answers of the target's base on the candidates. They need `Access.BASE_MODEL`."""
+        assert self.target.query_base
+        return self.target.query_base(self.candidates)
+
+    @cached_property
     def file(self) -> OpenedModel:
         """The target's file, with the candidates to try on it. It needs `Access.FILE`."""
         assert self.target.open_file

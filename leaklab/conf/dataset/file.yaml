@@ -7,7 +7,9 @@ member: null # a 1/0 column: was this row trained on?
 id: null
 person: null # the column that says whose row it is, if a person can have several
 weight: null # the column of sample weights that your model was trained with
-text: null # a column of free text, in place of all other features
+text: null # a column of free text, or of chat messages, in place of all other features
+prompt: null # with completion, in place of text, if a language model learned only the latter
+completion: null
 aux_path: null # more rows, known to be non-members; needs member or test_path
 drop: [] # columns that are not features
 categorical: [] # columns of numbers that are codes

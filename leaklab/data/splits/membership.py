@@ -1,6 +1,6 @@
 """Dividing the data into members, non-members and the attacker's auxiliary records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,8 @@ from leaklab.errors import SettingError
 from leaklab.hashing import stream
 from leaklab.settings import Settings
 
+_FEW = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
@@ -24,11 +26,50 @@ class Split:
         records: The candidates, in an order that says nothing, and then the auxiliary records.
         rows: Where each of those records stood in the data.
         is_member: The truth about the candidates.
+        left_out: The truth about any last records, which were candidates but are not scored.
     """
 
     records: Records
     rows: np.ndarray
     is_member: np.ndarray
+    left_out: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+
+    @property
+    def auxiliary_count(self) -> int:
+        """How many records lie between the candidates and those that are left out."""
+        return len(self.records) - len(self.is_member) - len(self.left_out)
+
+    @property
+    def stated(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the candidates and then of those left out, and the truth about them."""
+        last = np.arange(len(self.records) - len(self.left_out), len(self.records))
+        return np.append(np.arange(len(self.is_member)), last), np.append(
+            self.is_member, self.left_out
+        )
+
+    def scoring_only(self, is_kept: np.ndarray) -> "Split":
+        """The same, with the other candidates left out."""
+        if is_kept.all():
+            return self
+        others = np.arange(len(is_kept), len(self.records))
+        order = np.concatenate([np.flatnonzero(is_kept), others, np.flatnonzero(~is_kept)])
+        left_out = np.append(self.left_out, self.is_member[~is_kept])
+        return Split(self.records[order], self.rows[order], self.is_member[is_kept], left_out)
+
+    def balanced(self) -> "Split":
+        """
+        The same with as many members as non-members among the candidates' people.
+
+        Where all are members, a fifth of them stay, so that half of those make a tenth.
+        """
+        people, are_members = self.people, self.people.having(self.is_member)
+        members = int(are_members.sum())
+        count = (
+            min(members, len(people) - members) or max(members // 5, min(members, _FEW)) // 2 * 2
+        )
+        # The candidates are in a random order already.
+        ranks = np.where(are_members, are_members.cumsum(), (~are_members).cumsum())
+        return self.scoring_only((ranks <= count)[people.of_row])
 
     @cached_property
     def candidates(self) -> Records:

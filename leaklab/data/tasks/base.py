@@ -55,6 +55,16 @@ class Signals(ABC):
         return -self.log_likelihood()
 
     @property
+    def steady_margin(self) -> np.ndarray:
+        """φ, scaled so that it varies about as much between models on every record."""
+        return self.margin
+
+    @property
+    def is_reproduced(self) -> np.ndarray | None:
+        """Marks the records that the model gives back by heart, if it generates anything."""
+        return None
+
+    @property
     def entropy(self) -> np.ndarray | None:
         """How unsure the model is, if its outputs say."""
         return None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
+from leaklab.access import Access
 from leaklab.data.tasks.base import Signals, Task
 
 if TYPE_CHECKING:
@@ -15,43 +16,104 @@ if TYPE_CHECKING:
 
 PADDING = -1
 """Fills a block of tokens after its end."""
+MEASURES = ("log_p", "entropy", "z", "is_wrong")
+"""What is kept of each predicted token. `is_wrong` is -1 after the text's end."""
+_LONGEST_PREFIX = _LONGEST_CONTINUATION = 50
+_SHORTEST_CONTINUATION = 10
 
 
 class TextSignals(Signals):
-    """The outputs are three means over a block's tokens: ln p, entropy and next-token accuracy."""
+    """
+    The outputs are a block's mean ln p, and then each of `MEASURES` for every token but the first.
+
+    A label is the place of the first token that counts, such as the first after a prompt. The
+    measures of tokens have one more axis than those of records.
+    """
+
+    def _measure(self, name: str) -> np.ndarray:
+        length = (self.outputs.shape[-1] - 1) // len(MEASURES)
+        start = 1 + MEASURES.index(name) * length
+        return self.outputs[..., start : start + length]
+
+    @cached_property
+    def is_scored(self) -> np.ndarray:
+        """Marks the tokens that count."""
+        is_real = self._measure("is_wrong") >= 0
+        return is_real & (np.arange(1, is_real.shape[-1] + 1) >= self.labels[:, None])
+
+    @cached_property
+    def token_counts(self) -> np.ndarray:
+        """How many tokens of each record count."""
+        return self.is_scored.sum(axis=-1)
+
+    @property
+    def token_log_p(self) -> np.ndarray:
+        """ln p of each token, and 0 where it does not count."""
+        return self._measure("log_p") * self.is_scored
+
+    @property
+    def token_z(self) -> np.ndarray:
+        """ln p less its mean under the model's own distribution, over its deviation."""
+        return self._measure("z") * self.is_scored
+
+    @property
+    def is_wrong(self) -> np.ndarray:
+        """Marks the tokens that count, and that are not the model's first guess."""
+        return (self._measure("is_wrong") > 0) & self.is_scored
+
+    def token_mean(self, values: np.ndarray) -> np.ndarray:
+        """Each record's mean over the tokens that count."""
+        return values.sum(-1, np.float64, where=self.is_scored) / self.token_counts.clip(1)
 
     @cached_property
     def margin(self) -> np.ndarray:
         """The mean of ln p."""
-        return self.outputs[..., 0].astype(np.float64)
+        return self.token_mean(self._measure("log_p"))
+
+    @property
+    def steady_margin(self) -> np.ndarray:
+        """A mean over n tokens varies as 1/√n."""
+        return self.margin * np.sqrt(self.token_counts)
 
     def log_likelihood(self, temperature: float = 1.0) -> np.ndarray:
         return self.margin / temperature
 
     @property
     def entropy(self) -> np.ndarray:
-        return self.outputs[..., 1].astype(np.float64)
+        return self.token_mean(self._measure("entropy"))
 
     @property
     def utility(self) -> dict[str, np.ndarray]:
-        return {"accuracy": self.outputs[..., 2].astype(np.float64), "loss": self.loss}
+        return {"accuracy": self.token_mean(~self.is_wrong), "loss": self.loss}
 
     @property
     def beats_a_constant(self) -> bool:
         """A model that gives every block the same entropy has not read any of them."""
         return bool(self.utility["accuracy"].mean() > 0 and np.ptp(self.entropy) > 1e-6)
 
+    @property
+    def is_reproduced(self) -> np.ndarray:
+        """
+        Marks the texts whose continuation greedy decoding would give word for word.
+
+        The opening is the prompt, or else half of the text up to 50 tokens. The continuation is
+        the next 10 to 50. Decoding gives it just if each of its tokens is the first guess.
+        """
+        lengths = 1 + (self._measure("is_wrong") >= 0).sum(axis=-1)
+        openings = np.where(self.labels > 1, self.labels, np.minimum(lengths // 2, _LONGEST_PREFIX))
+        after_opening = np.arange(1, self.is_scored.shape[-1] + 1) - openings[..., None]
+        continues = self.is_scored & (after_opening >= 0) & (after_opening < _LONGEST_CONTINUATION)
+        is_long = continues.sum(axis=-1) >= _SHORTEST_CONTINUATION
+        return is_long & ~(self.is_wrong & continues).any(axis=-1)
+
 
 class LanguageModelling(Task):
-    """Each input is a block of positions in the vocabulary, `classes`. Labels mean nothing."""
+    """Each input is a block of positions in the vocabulary, `classes`. `TextSignals` has more."""
 
     name = "language modelling"
     signals = TextSignals
     usual_target = "gpt2_tiny"
-    stand_in = (
-        "leaklab.models.architectures.gpt2.Gpt2",
-        {"layers": 1, "width": 64, "epochs": 5, "batch_size": 16},
-    )
+    offers = Task.offers | Access.TOKEN_LOSSES
     input_type = label_type = "int64"
     has_cheap_queries = False
     shifts = ("noise",)
@@ -60,7 +122,7 @@ class LanguageModelling(Task):
         return -outputs[:, 0]
 
     def output_width(self, records: "Records") -> int:
-        return 3
+        return 1 + len(MEASURES) * (records.shape[0] - 1)
 
     def input_features(self, records: "Records") -> tuple[Any, list[np.ndarray]]:
         """Each word's share of the block, beside the block's length and its words' mean rarity."""

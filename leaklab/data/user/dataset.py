@@ -3,11 +3,11 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, model_validator
 
 from leaklab.data.dataset import Data, Dataset
 from leaklab.data.encoding import LARGEST, encode
@@ -32,7 +32,7 @@ from leaklab.settings import Settings, listed
 from leaklab.sources import import_named
 
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
-_ROLES = ("label", "member", "id", "person", "weight", "text")
+_ROLES = ("label", "member", "id", "person", "weight", "text", "prompt", "completion")
 _MAY_SHARE = (("id", "person"), ("person", "drop"))
 
 
@@ -53,16 +53,32 @@ class TableSettings(Settings):
     weight: str | None = None
     text: str | None = None
     """A column of free text, which is then the only feature. It needs no label."""
+    prompt: str | None = None
+    completion: str | None = None
+    """These two stand for `text`, where a language model learned only the completions."""
     aux_path: Path | None = None
     drop: Names = ()
     categorical: Names = ()
     decimal: Literal["point", "comma"] | None = None
     dates: DateOrder | None = None
 
+    @model_validator(mode="after")
+    def _one_kind_of_text(self) -> Self:
+        if bool(self.prompt) != bool(self.completion):
+            raise ValueError("prompt and completion go together. Give both, or else text.")
+        if self.completion and (self.text or self.label):
+            raise ValueError("prompt and completion take the place of text, and have no label.")
+        return self
+
+    @property
+    def text_columns(self) -> list[str]:
+        """The columns of free text, if those are the features."""
+        return list(filter(None, (self.prompt, self.completion, self.text)))
+
     def read_file(self, path: Path, **options: Any) -> Table:
         """The file's cells, before any column has a role."""
-        unencoded = filter(None, (self.label, self.id, self.person, self.text, *self.drop))
-        known_column = self.label or self.text or ""
+        unencoded = filter(None, (self.label, self.id, self.person, *self.text_columns, *self.drop))
+        known_column = self.label or self.text or self.completion or ""
         return read_table(path.expanduser(), known_column, list(unencoded), **options)
 
     def read(self, main: Table, test: Table | None = None) -> Data:
@@ -85,7 +101,7 @@ class TableSettings(Settings):
         if self.person:
             people = [source.column(self.person, "dataset.person") for source in sources]
             records = replace(records, people=read_people(people))
-            if main.array is None and not self.text:
+            if main.array is None and not self.text_columns:
                 column = pd.concat(people).rename(people[0].name)
                 raw_features = replace(raw_features, on_request=(*raw_features.on_request, column))
         return Data(
@@ -101,7 +117,7 @@ class TableSettings(Settings):
         )
 
     def _feature_names(self, source: Table) -> list[str]:
-        if not (self.label or self.text):
+        if not (self.label or self.text_columns):
             raise SettingError("A required setting is missing. Add dataset.label=… to the command.")
         if self.task and not self.label:
             raise SettingError("dataset.task has no use without dataset.label. Unset it.")
@@ -119,7 +135,8 @@ class TableSettings(Settings):
         features = [
             name
             for name in source.table
-            if taken.get(name, "text") == "text" and name != source.row_names
+            if taken.get(name, "text") in ("text", "prompt", "completion")
+            and name != source.row_names
         ]
         if not features and source.array is None:
             raise SettingError(f"{source.path} has no column left to learn from. Add features.")
@@ -164,7 +181,7 @@ class TableSettings(Settings):
             self._refuse_column_settings("an array of inputs")
             array = joined_arrays(tables, list(cells))
             return array_records(array, ids), RawFeatures(array), ()
-        if self.text:
+        if self.text_columns:
             self._refuse_column_settings("dataset.text")
             return *self._text_records(main, cells, ids), ()
         typed = self._typed(cells, main)
@@ -233,13 +250,14 @@ class TableSettings(Settings):
         self, main: Table, cells: pd.DataFrame, ids: np.ndarray
     ) -> tuple[Records, RawFeatures]:
         """The other columns are no features, but `report.by` can name them."""
-        from leaklab.data.text import text_records
+        from leaklab.data.text import as_text, text_records
 
-        name = main.column(str(self.text), "dataset.text").name
-        texts = cells[name].astype("string").fillna("")
-        records = text_records(ids, texts, is_labelled=self.label is not None)
-        raw_features = RawFeatures(texts.astype(object).to_frame(), is_free_text=True)
-        return replace(records, columns=cells.drop(columns=name)), raw_features
+        names = [main.column(name, "dataset.text").name for name in self.text_columns]
+        texts = pd.DataFrame({name: as_text(cells[name]) for name in names})
+        whole = texts[names[0]] + " " + texts[names[1]] if names[1:] else texts[names[0]]
+        records = text_records(ids, whole.rename(names[-1]), is_labelled=self.label is not None)
+        raw_features = RawFeatures(texts.astype(object), is_free_text=True)
+        return replace(records, columns=cells.drop(columns=names)), raw_features
 
     def _refuse_column_settings(self, inputs: str) -> None:
         codes = [name for name in self.categorical if name != self.label]

@@ -47,7 +47,7 @@ class InMemoryTable(TableSettings, Dataset):
             return self._load_torch_dataset()
         if _is_texts(self.data):
             return self._load_texts()
-        if self.label is None and not self.text:
+        if self.label is None and not self.text_columns:
             raise SettingError("Give the label: a column's name, or one value per row.")
         roles = {role: getattr(self, role) for role in _BY_VALUE}
         main, names = _table_of("the data", self.data, roles)

@@ -29,7 +29,7 @@ class RawFeatures:
             and an index of their own, which are kept.
         on_request: Columns that are no features, but which a model gets if it asks for them by
             name: a text file's unnamed index, and the person.
-        is_free_text: Whether the one column is `dataset.text`.
+        is_free_text: Whether the columns are `dataset.text`, or a prompt and its completion.
         form: Turns some of the rows back into the user's own type, such as a polars frame.
     """
 

@@ -1,8 +1,7 @@
-"""Causal language models, whose answers are three means per block of tokens."""
+"""A small causal language model, which the pipeline trains itself."""
 
 from typing import Any, Self
 
-import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,9 +9,8 @@ from torch.nn import functional
 from leaklab.data.tasks import LanguageModelling
 from leaklab.data.tasks.language import PADDING
 from leaklab.extras import require
+from leaklab.models.language.token_pass import token_pass
 from leaklab.models.torch_recipe import TorchRecipe
-
-_CHUNK_LOGITS = 1 << 22
 
 
 def token_mean(values: Tensor, tokens: Tensor) -> Tensor:
@@ -38,25 +36,11 @@ class BlockScorer(nn.Module):
         self.model = model
 
     def forward(self, tokens: Tensor) -> Tensor:
-        if self.training:
-            return log_likelihood(self._logits(tokens), tokens)[:, None]
-        step = max(1, _CHUNK_LOGITS // (tokens.shape[1] * self.model.config.vocab_size))
-        return torch.cat([self._means(part) for part in tokens.split(step)])
-
-    def _logits(self, tokens: Tensor) -> Tensor:
+        if not self.training:
+            return token_pass(self.model, tokens)
         # Padding comes last, where causal attention hides it from the real tokens.
-        return self.model(input_ids=tokens.clamp(min=0), use_cache=False).logits.float()
-
-    def _means(self, tokens: Tensor) -> Tensor:
-        tokens = tokens[:, : max(2, int((tokens != PADDING).sum(1).max()))]
-        log_p = self._logits(tokens)[:, :-1].log_softmax(2)
-        of_next_token = log_p.gather(2, tokens[:, 1:, None].clamp(min=0))[..., 0]
-        measures = (
-            of_next_token,
-            -torch.linalg.vecdot(log_p.exp(), log_p),
-            of_next_token == log_p.amax(2),
-        )
-        return torch.stack([token_mean(values.double(), tokens) for values in measures], 1)
+        logits = self.model(input_ids=tokens.clamp(min=0), use_cache=False).logits.float()
+        return log_likelihood(logits, tokens)[:, None]
 
 
 class Gpt2(TorchRecipe):

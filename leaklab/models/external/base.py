@@ -91,12 +91,16 @@ class ExternalModel(ABC):
         shows_weights: Whether `network` gives a torch model.
         predicts_a_number: Whether it is a regressor. None leaves that to its answers.
         has_file: Whether leaklab holds the model itself, and not only its answers.
+        has_base: Whether `predict_by_base` can ask the model that it was fine-tuned from.
+        has_costly_shadows: Whether `training` gives a recipe that `is_costly`.
         saved_beside: By name, what else its file holds, such as the rest of a checkpoint.
     """
 
     query_cost: ClassVar[Literal["free", "paid", "candidates only"]] = "free"
     shows_weights = False
     has_file = False
+    has_base = False
+    has_costly_shadows = False
     predicts_a_number: bool | None = None
 
     def __init__(self, records: Records) -> None:
@@ -108,6 +112,14 @@ class ExternalModel(ABC):
     @abstractmethod
     def predict(self, records: Records) -> RawOutput:
         """Its answers on some of `self.records`, in whatever form it gives them."""
+
+    def predict_by_base(self, records: Records) -> RawOutput:
+        """The same of the model before its fine-tuning, if it `has_base`."""
+        raise NotImplementedError
+
+    def can_score(self, records: Records) -> np.ndarray:
+        """Marks the records on which its answers say anything. By default, all."""
+        return np.ones(len(records), bool)
 
     def fingerprint(self) -> str | None:
         """A digest of the model, or None if it can change unseen."""
@@ -223,9 +235,21 @@ class ExternalSource(Settings, ABC):
     stand_in: Annotated[Recipe | None, Choice("target", Recipe)] = None
     train_function: Any = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _unset_training(cls, fields: Any) -> Any:
+        """A source that has `training` settings lists them all, as null."""
+        if isinstance(given := fields.get("training"), Mapping):
+            stated = {name: value for name, value in given.items() if value is not None}
+            return fields | {"training": stated or None}
+        return fields
+
     @model_validator(mode="after")
     def _one_source_of_shadows(self) -> Self:
-        if self.stand_in and self.train_function:
+        training = getattr(self, "training", None)
+        if training and self.train_function:
+            raise ValueError("give target.training or target.train_function, but not both.")
+        if self.stand_in and (training or self.train_function):
             raise ValueError("target.stand_in replaces the model's own training. Give only one.")
         return self
 

@@ -1,20 +1,19 @@
-"""A text classifier or causal language model from transformers. Its own code is never run."""
+"""A text classifier or causal language model from transformers, or a peft adapter for one."""
 
+import os
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
-import torch
 from pydantic import Field, PositiveInt
-from tqdm import tqdm
 
 from leaklab.data.dataset import Data
 from leaklab.data.records import Records
 from leaklab.data.tasks.language import PADDING
 from leaklab.errors import SettingError, wrap_user_errors
-from leaklab.extras import require
-from leaklab.models.architectures.gpt2 import BlockScorer
+from leaklab.hashing import digest
 from leaklab.models.external.base import (
     ExternalModel,
     ExternalSource,
@@ -25,14 +24,32 @@ from leaklab.models.external.base import (
     raw_features_of,
 )
 from leaklab.models.external.provenance import Provenance, versions_of
-from leaklab.models.inspection.contents import Attributes
-from leaklab.models.torch_recipe import Device, resolved
-from leaklab.sources import libraries_of
-
-_NO_SHADOWS = (
-    "leaklab cannot fine-tune shadows for a transformers model, so it can fail one but not pass "
-    "it, and no setting changes that. Treat the model as not cleared."
+from leaklab.models.external.transformers_models.asking import ask, generates, tokens_of
+from leaklab.models.external.transformers_models.loading import Checkpoint, weights_digest
+from leaklab.models.external.transformers_models.shadows import (
+    FineTuned,
+    TunedByFunction,
+    with_new_adapter,
 )
+from leaklab.models.external.transformers_models.tokens import tokenize
+from leaklab.models.external.users_code import code_digest
+from leaklab.models.inspection.contents import Attributes
+from leaklab.models.inspection.opened import OpenedModel
+from leaklab.models.language.fine_tuning import FineTuningSettings
+from leaklab.models.store.array_files import load_arrays, save_arrays
+from leaklab.models.store.progress import progress_bar
+from leaklab.models.torch_recipe import Device, resolved, seeded
+from leaklab.sources import libraries_of, package_digest
+
+_NO_RECIPE = (
+    "leaklab does not know how it was fine-tuned, so it can show a leak but not rule one out. For "
+    "a pass, give target.base with target.training.epochs, .batch_size and .lr, or give the code "
+    "that fine-tuned it as target.train_function."
+)
+_ACTIVATIONS = 40
+"""Numbers that training keeps for each token, unit of width and layer."""
+_OF_THE_FILE = ("base_model_name_or_path", "revision", "inference_mode", "auto_mapping")
+"""Entries of an adapter's config that say nothing of its training."""
 
 
 class HuggingFace(ExternalSource):
@@ -43,107 +60,262 @@ class HuggingFace(ExternalSource):
 
     Attributes:
         name: On the hub, or a folder.
+        base: The model that it was fine-tuned from. An adapter names its own.
         trusted: Allows weights that are pickled, not in safetensors.
+        batch_size: For asking a classifier. A language model's follows from its vocabulary.
+        precision: Of the products when its shadows train.
     """
 
     name: str
     revision: str = "main"
+    base: str | None = None
+    training: FineTuningSettings | None = None
     trusted: bool = False
     max_length: int = Field(128, ge=2)
     batch_size: PositiveInt = 16
     device: Device = "auto"
+    precision: Literal["float32", "bfloat16"] = "float32"
 
     def connect(self, data: Data, services: Services) -> ExternalModel:
-        if self.train_function:
-            raise SettingError(f"target.train_function has no use here: {_NO_SHADOWS}")
-        generates = _generates(data.records)
-        if generates and (self.classes or self.output != "auto"):
+        if generates(data.records) and (self.classes or self.output != "auto"):
             raise SettingError("A language model has no target.classes and no target.output.")
         if not raw_features_of(data).is_free_text:
             raise SettingError("target=huggingface reads a column of text. Set dataset.text.")
-        texts = raw_features_of(data).cells.iloc[:, 0].to_numpy(object)
-        return TransformersModel(replace(data.records, raw=texts), self, *self._load(generates))
-
-    def _load(self, generates: bool) -> tuple[Any, Any]:
-        transformers = require("transformers", "target=huggingface", extra="text")
-        kind = "CausalLM" if generates else "SequenceClassification"
-        folder = Path(self.name).expanduser()
-        name = str(folder) if folder.is_dir() else self.name
-        common = {"revision": self.revision, "trust_remote_code": False}
-        cure = (
-            "Check target.name. A model that needs its own code is never loaded, and pickled "
-            "weights need target.trusted=true."
-        )
-        with wrap_user_errors(f"Cannot load {self.name}", cure):
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, **common)
-            model, report = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(
-                name,
-                use_safetensors=None if self.trusted else True,
-                output_loading_info=True,
-                **common,
-            )
-        if report["missing_keys"]:
-            # transformers fills the gap with random weights, which would hide any leak.
-            change = (
-                "Set dataset.label for a classifier"
-                if generates
-                else "Unset dataset.label for a language model"
-            )
-            raise SettingError(f"{self.name} has no weights for {kind}. {change}.")
-        return tokenizer, model.float().eval().to(resolved(self.device))
+        # Otherwise the tokenizer warns in every worker that is forked.
+        os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+        return TransformersModel(self, data, services)
 
 
 class TransformersModel(ExternalModel):
-    """A transformers model, which is asked about texts in batches of similar length."""
+    """A transformers model. Its answers are cached, and so are its base's."""
 
     query_cost = "paid"
     has_file = True
 
-    def __init__(self, records: Records, source: HuggingFace, tokenizer: Any, model: Any) -> None:
-        super().__init__(records)
-        self.tokenizer, self.model, self.generates = tokenizer, model, _generates(records)
-        libraries = versions_of(libraries_of(model))
-        self.provenance = Provenance(type(model).__name__, libraries=libraries)
-        self.max_length = min(
-            source.max_length, getattr(model.config, "max_position_embeddings", 1 << 30)
+    def __init__(self, source: HuggingFace, data: Data, services: Services) -> None:
+        self.source, self.services, self.device = source, services, resolved(source.device)
+        self.generates = generates(data.records)
+        own = Checkpoint(
+            source.name, "target.name", self.generates, source.trusted, source.revision
         )
-        # A classifier with no padding token takes one text at a time.
-        can_pad = self.generates or model.config.pad_token_id is not None
-        self.batch_size = source.batch_size if can_pad else 1
-
-    def file_contents(self) -> Any:
-        """The network, and the tokenizer's vocabulary, which may have been learned too."""
-        return [self.model, Attributes("tokenizer", {"vocabulary": self.tokenizer.get_vocab()})]
+        self.adapter = own.adapter_config()
+        base_name = source.base or (self.adapter or {}).get("base_model_name_or_path")
+        self.base = (
+            replace(own, name=base_name, setting="target.base", revision="main")
+            if base_name
+            else None
+        )
+        self._refuse_unused_settings()
+        self.tokenizer = (self.base if self.base and not own.has_tokenizer() else own).tokenizer()
+        self.model = self._load(own, data.records).to(self.device)
+        self.embeddings = self.model.get_input_embeddings().weight.shape[0]
+        records, notes = self._tokenized(data)
+        super().__init__(records)
+        self.notes += notes
+        self._data = data
+        self.has_base = bool(self.generates and self.base)
+        self.has_costly_shadows = bool(source.training or source.train_function)
+        libraries = versions_of(["transformers", *libraries_of(self.model)])
+        self.provenance = Provenance(type(self.model).__name__, libraries=libraries)
+        if self.has_base:
+            self._check_base()
 
     def predict(self, records: Records) -> RawOutput:
-        with wrap_user_errors("The model rejects the text", "Check target.max_length."):
-            encoded = self.tokenizer(list(records.raw), truncation=True, max_length=self.max_length)
-            texts = encoded["input_ids"]
-            by_length = np.argsort([len(text) for text in texts], kind="stable")
-            batches = np.split(by_length, range(self.batch_size, len(texts), self.batch_size))
-            parts = [
-                self._run([texts[i] for i in batch]) for batch in tqdm(batches, "Querying", delay=2)
-            ]
+        """All the candidates are asked about at once, whichever of them are wanted first."""
+        assert self._data.is_member is not None
+        everyone, rows = self.records[: len(self._data.is_member)], records.source_rows
+        is_among = rows is not None and rows.max() < len(everyone)
+        if is_among and np.array_equal(tokens_of(everyone)[rows], tokens_of(records)):
+            values = self._answers(self.model, self._digest, everyone)[rows]
+        else:
+            values = self._answers(self.model, self._digest, records)
         names = [label for _, label in sorted(self.model.config.id2label.items())]
-        values = np.concatenate(parts)[np.argsort(by_length)]
         return RawOutput(values, names if len(names) > 1 else None, "logits")
 
+    def predict_by_base(self, records: Records) -> RawOutput:
+        return RawOutput(
+            self._answers(self._base_model.to(self.device), self._base_digest, records)
+        )
+
+    def fingerprint(self) -> str:
+        return digest(self._digest, self.has_base and self._base_digest)
+
+    def can_score(self, records: Records) -> np.ndarray:
+        if not self.generates:
+            return super().can_score(records)
+        return (records.inputs != PADDING).sum(axis=1) > records.labels.clip(1)
+
+    def hands_itself_to(self, function: Callable[..., Any]) -> bool:
+        return True
+
     def training(self, mapping: OutputMapping | None) -> KnownTraining:
-        return KnownTraining(unknown=_NO_SHADOWS)
+        source = self.source
+        common = {
+            "data": replace(self._data, records=self._data.records.labelled_like(self.records)),
+            "mapping": mapping,
+            "batch_size": source.batch_size,
+            "device": self.device,
+        }
+        if function := source.function:
+            code = code_digest(function, isinstance(source.train_function, str))
+            recipe = TunedByFunction(
+                function=function, code=code, sizes=self._sizes(False), **common
+            )
+            return KnownTraining(recipe, unknown=None, uses_weights=True)
+        if source.training is None:
+            return KnownTraining(unknown=_NO_RECIPE)
+        assert self.base
+        by_settings = FineTuned(
+            base=self.base,
+            base_digest=self._base_digest,
+            settings=source.training,
+            adapter=self._new_adapter,
+            pad_token_id=self.model.config.pad_token_id,
+            embeddings=self.embeddings,
+            precision=source.precision,
+            sizes=self._sizes(bool(self._new_adapter)),
+            **common,
+        )
+        return KnownTraining(by_settings, unknown=None)
 
-    @torch.no_grad()
-    def _run(self, texts: list[list[int]]) -> np.ndarray:
-        tokens = torch.full((len(texts), max(2, *map(len, texts))), PADDING)
-        for row, text in zip(tokens, texts, strict=True):
-            row[: len(text)] = torch.tensor(text)
-        tokens = tokens.to(self.model.device)
+    def file_contents(self) -> Any:
+        """The network, and those of the tokenizer's words that its base does not have."""
+        words = set(self.tokenizer.get_vocab())
+        if self.base and self.base.has_tokenizer():
+            words -= set(self._base_tokenizer.get_vocab())
+        return [self.model, Attributes("tokenizer", {"vocabulary": sorted(words)})]
+
+    def opened(self, records: Records, mapping: OutputMapping | None) -> OpenedModel:
+        texts = raw_features_of(self._data).cells.iloc[records.source_rows]
+        return replace(super().opened(replace(records, raw=texts), mapping), ask=list)
+
+    def _refuse_unused_settings(self) -> None:
+        source, training = self.source, self.source.training
+        if training and not self.base:
+            raise SettingError(
+                "The shadows are fine-tuned from the model's base. Name it, as in "
+                "target.base=distilbert/distilgpt2."
+            )
+        if training and training.lora_rank and self.adapter:
+            raise SettingError("The adapter's own config sets LoRA. Unset target.training.lora_*.")
+        if source.base and not (self.generates or training or self.adapter):
+            raise SettingError(
+                "A classifier's base serves only to fine-tune shadows. Give "
+                "target.training.epochs, .batch_size and .lr, or unset target.base."
+            )
+
+    def _load(self, own: Checkpoint, records: Records) -> Any:
+        if self.adapter is None:
+            model = own.model()
+            if self.base and not self.generates:
+                self.base = replace(self.base, class_count=model.config.num_labels)
+            return model
+        assert self.base
+        if not self.generates:
+            if not self.adapter.get("modules_to_save"):
+                raise SettingError(f"{own.name} has no classifier's head. Unset dataset.label.")
+            self.base = replace(self.base, class_count=max(1, len(records.class_names)))
+        base = self.base.model()
+        if base.config.pad_token_id is None:
+            base.config.pad_token_id = self.tokenizer.pad_token_id
+        if len(self.tokenizer) > base.get_input_embeddings().weight.shape[0]:
+            base.resize_token_embeddings(len(self.tokenizer))
+        return own.adapted(base)
+
+    def _tokenized(self, data: Data) -> tuple[Records, list[str]]:
+        longest = getattr(self.model.config, "max_position_embeddings", self.source.max_length)
+        length = min(self.source.max_length, longest)
+        texts = tokenize(self.tokenizer, raw_features_of(data).cells, length)
+        cut = (
+            f"{texts.cut:,} texts were cut to {length:,} tokens. If training cut them elsewhere, "
+            "set target.max_length."
+        )
+        records = replace(data.records, raw=texts.tokens)
         if self.generates:
-            return BlockScorer(self.model).eval()(tokens).cpu().numpy()
-        is_real = tokens != PADDING
-        filled = tokens.where(is_real, self.model.config.pad_token_id or 0)
-        outputs = self.model(input_ids=filled, attention_mask=is_real.long())
-        return outputs.logits.double().cpu().numpy()
+            vocabulary = ("",) * self.embeddings
+            records = replace(
+                data.records, inputs=texts.tokens, labels=texts.starts, classes=vocabulary
+            )
+        return records, [cut] if texts.cut else []
 
+    def _check_base(self) -> None:
+        """The base gets the model's own tokens, so they must mean the same to it."""
+        assert self.base
+        used = np.unique(self.records.inputs[self.records.inputs != PADDING])
+        if self.base.has_tokenizer():
+            shared = used[used < len(self._base_tokenizer)].tolist()
+            names = [
+                one.convert_ids_to_tokens(shared) for one in (self.tokenizer, self._base_tokenizer)
+            ]
+            if np.mean(np.array(names[0], object) != np.array(names[1], object)) > 0.1:
+                raise SettingError(
+                    f"{self.base.name} has another tokenizer, so it is not this model's base. "
+                    "Correct target.base."
+                )
+        self._base_digest  # noqa: B018 (a base that cannot be loaded is refused before any work)
 
-def _generates(records: Records) -> bool:
-    return not (records.class_names or records.task.predicts_a_number)
+    @cached_property
+    def _base_tokenizer(self) -> Any:
+        assert self.base
+        return self.base.tokenizer()
+
+    @cached_property
+    def _base_model(self) -> Any:
+        """With the same random numbers each time, for a new head and for added tokens."""
+        assert self.base
+        with seeded(0, "cpu"):
+            model = self.base.model()
+            if model.get_input_embeddings().weight.shape[0] < self.embeddings:
+                model.resize_token_embeddings(self.embeddings)
+        return model
+
+    @cached_property
+    def _digest(self) -> str:
+        return weights_digest(self.model)
+
+    @cached_property
+    def _base_digest(self) -> str:
+        return weights_digest(self._base_model)
+
+    @cached_property
+    def _new_adapter(self) -> dict[str, Any] | None:
+        """The config of the shadows' adapter, if they are to have one."""
+        if self.adapter:
+            return {name: one for name, one in self.adapter.items() if name not in _OF_THE_FILE}
+        stated = self.source.training
+        if not (stated and stated.lora_rank):
+            return None
+        assert self.base
+        config = {
+            "peft_type": "LORA",
+            "task_type": "CAUSAL_LM" if self.generates else "SEQ_CLS",
+            "r": stated.lora_rank,
+            "lora_alpha": stated.lora_alpha,
+            "lora_dropout": stated.lora_dropout or 0.0,
+            "target_modules": stated.lora_modules and list(stated.lora_modules),
+        }
+        with_new_adapter(self.base.model(), config)  # It is refused now if it does not fit.
+        return config
+
+    def _sizes(self, is_frozen: bool) -> tuple[int, int, int]:
+        config, weights = self.model.config, sum(p.numel() for p in self.model.parameters())
+        layers = getattr(config, "hidden_size", 0) * getattr(config, "num_hidden_layers", 0)
+        logits = 3 * self.embeddings if self.generates else 0
+        return weights, 0 if is_frozen else weights, _ACTIVATIONS * layers + logits
+
+    def _answers(self, model: Any, model_digest: str, records: Records) -> np.ndarray:
+        key = digest(model_digest, tokens_of(records), package_digest("models"), self.device)
+        with self.services.folder(key) as folder:
+            path = folder / f"{key}.safetensors"
+            if saved := load_arrays(path):
+                return saved["values"]
+            who = "the model" if model is self.model else "its base"
+            with (
+                wrap_user_errors("The model rejects the text", "Check target.max_length."),
+                progress_bar(f"Querying {who}", delay=2) as progress,
+            ):
+                values = ask(model, records, self.source.batch_size, progress)
+            if not np.isfinite(values).all():
+                raise SettingError(f"The answers of {who} are not finite. Check its weights.")
+            save_arrays(path, {"values": values})
+        return values

@@ -1,13 +1,13 @@
 """A user's model as a Python object, whether they hold it in memory or a file yields it."""
 
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import Field
 
 import leaklab.models.external.estimators.estimator  # (each of these defines a kind of ObjectModel)
 import leaklab.models.external.keras_model
@@ -42,22 +42,6 @@ class ObjectSource(ExternalSource):
 
     training: TrainingSettings | None = None
     device: Device = "auto"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _unset_training(cls, fields: Any) -> Any:
-        if isinstance(given := fields.get("training"), Mapping):
-            stated = {name: value for name, value in given.items() if value is not None}
-            return fields | {"training": stated or None}
-        return fields
-
-    @model_validator(mode="after")
-    def _one_way_to_train(self) -> Self:
-        if self.training and self.train_function:
-            raise ValueError("give target.training or target.train_function, but not both.")
-        if self.stand_in and self.training:
-            raise ValueError("target.stand_in replaces the model's own training. Give only one.")
-        return self
 
     def refuse_settings(self, names: Sequence[str], model: str) -> None:
         """Raise if any of these is set, since such a model cannot use it."""

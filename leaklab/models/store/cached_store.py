@@ -1,7 +1,6 @@
 """Trains what the cache lacks, all at once, and serves the answers."""
 
 import json
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from tqdm import tqdm
 
 from leaklab.data.tasks import Signals
 from leaklab.errors import SettingError, StorageError
@@ -17,6 +15,7 @@ from leaklab.hashing import digest
 from leaklab.models.recipe import Model, Recipe, Storable, plan_stacks
 from leaklab.models.store.cache import FORMAT, Cache, TrainingRecord
 from leaklab.models.store.pending import PendingModel, train_and_cache
+from leaklab.models.store.progress import progress_bar
 from leaklab.models.store.request import Request
 from leaklab.models.store.size_limits import check_memory
 from leaklab.models.target import Target
@@ -122,8 +121,11 @@ class CachedStore:
                 family[0].recipe, family[0].records, [model.plan for model in family]
             )
             work += [work_item([family[i] for i in stack], 1) for stack in stacks]
-        with _progress_bar(sum(map(len, families.values())), first=not self.trained) as bar:
-            for keys in run_all(work, lambda share: _advance(bar, share)):
+        count = sum(map(len, families.values()))
+        title = "Training 1 model" if count == 1 else f"Training {count} models"
+        # Some attacks train in many short rounds, so later bars show only if they take a while.
+        with progress_bar(title, delay=2 if self.trained else 0, is_shown=count > 0) as progress:
+            for keys in run_all(work, progress):
                 self.trained.update(keys)
 
     def _family(self, request: Request) -> str:
@@ -174,20 +176,3 @@ def _check_size(request: Request) -> None:
             "{:,} models × {:,} records × {:,} classes is over the limit of {:,} answers. Lower "
             "shadows.count or the number of candidates.".format(*sizes, MAX_ANSWER_VALUES)
         )
-
-
-def _progress_bar(models: int, first: bool) -> tqdm:
-    """Some attacks train in many short rounds, so later bars show only if they take a while."""
-    return tqdm(
-        total=1000,
-        desc="Training 1 model" if models == 1 else f"Training {models} models",
-        bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left",
-        mininterval=0.2 if sys.stderr.isatty() else 30,
-        delay=0 if first else 2,
-        smoothing=0,
-        disable=models == 0,
-    )
-
-
-def _advance(bar: tqdm, share: float) -> None:
-    bar.update(round(1000 * share) - bar.n)

@@ -90,7 +90,8 @@ def _train(cache: Cache, stack: Sequence[PendingModel], progress: Progress) -> N
 def _training_record(pending: PendingModel, model: Model, seconds: float) -> TrainingRecord:
     """How the model trained, with its fit measured on an even sample of its training rows."""
     records, size = pending.records, len(pending.plan.rows)
-    most = _SAMPLE if records.task.has_cheap_queries else _COSTLY_SAMPLE
+    is_cheap = records.task.has_cheap_queries and not pending.recipe.is_costly
+    most = _SAMPLE if is_cheap else _COSTLY_SAMPLE
     sample = pending.plan.part(np.arange(0, size, math.ceil(size / most)))
     seen = replace(records, columns=None)[sample.rows]
     signals = model.query(replace(seen, labels=sample.training_labels(records)))

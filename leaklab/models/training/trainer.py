@@ -5,7 +5,6 @@ import signal
 import tempfile
 import threading
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
@@ -108,19 +107,17 @@ class StackTraining(pl.LightningModule):
             if self.steps % 16 == 0:
                 self.progress(self.steps / self.all_steps)
         self.losses.append(total / self.batches.rows.shape[1])
-        if self.checkpoint and self.checkpoint.is_due and self.steps < self.all_steps:
+        if self.checkpoint and self.checkpoint.is_due() and self.steps < self.all_steps:
             self.checkpoint.save(*self._snapshot())
 
     def generators(self) -> list[torch.Generator]:
         """All the generators that training draws from, for a checkpoint."""
-        shared = torch.cuda.default_generators[:1] if self.device.type == "cuda" else ()
-        return [*self.stack.generators, torch.default_generator, *shared]
+        return [*self.stack.generators, *checkpoints.global_generators(self.device)]
 
     def _snapshot(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
         tensors = {f"stack/{name}": value for name, value in self.stack.state_dict().items()}
-        for index, state in self.optimizer.state_dict()["state"].items():
-            tensors |= {f"rule/{index}/{name}": value for name, value in state.items()}
-        tensors |= {f"random/{i}": g.get_state() for i, g in enumerate(self.generators())}
+        tensors |= checkpoints.optimizer_tensors(self.optimizer)
+        tensors |= checkpoints.generator_tensors(self.generators())
         tensors["losses"] = torch.stack(self.losses)
         orders = [order.bit_generator.state for order in self.batches.orders]
         return tensors, {"steps": self.steps, "orders": orders}
@@ -128,18 +125,8 @@ class StackTraining(pl.LightningModule):
     def _restore(self, tensors: dict[str, Tensor], facts: dict[str, Any]) -> None:
         weights = self.stack.state_dict()
         self.stack.load_state_dict({name: tensors[f"stack/{name}"] for name in weights})
-        states: dict[int, dict[str, Tensor]] = defaultdict(dict)
-        parameters = self.optimizer.param_groups[0]["params"]
-        for key, value in tensors.items():
-            if key.startswith("rule/"):
-                _, place, name = key.split("/")
-                # A fused optimiser needs its state laid out like the weights.
-                if value.shape == (like := parameters[int(place)]).shape:
-                    value = torch.empty_like(like).copy_(value)
-                states[int(place)][name] = value
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": dict(states)})
-        for index, generator in enumerate(self.generators()):
-            generator.set_state(tensors[f"random/{index}"])
+        checkpoints.restore_optimizer(self.optimizer, tensors)
+        checkpoints.restore_generators(self.generators(), tensors)
         for order, state in zip(self.batches.orders, facts["orders"], strict=True):
             order.bit_generator.state = state
         self.steps, self.losses = facts["steps"], list(tensors["losses"].to(self.device))

@@ -21,7 +21,7 @@ from leaklab.errors import SettingError, suggest
 _PACKAGED = Path(leaklab.conf.__file__).parent
 _INTERPOLATION = re.compile(r"\$\{[\w.:,]+\}")
 _TEXT_KEY = re.compile(
-    r"\+*[\w.]*(path|_dir|\.uri|\.label|\.member|\.id|\.person|\.experiment|\.url|\.version|\.revision|\.text|\.module|_function|target\.name|\.where|\.sub)"
+    r"\+*[\w.]*(path|_dir|\.uri|\.label|\.member|\.id|\.person|\.experiment|\.url|\.version|\.revision|\.text|\.prompt|\.completion|target\.base|\.module|_function|target\.name|\.where|\.sub)"
 )
 
 

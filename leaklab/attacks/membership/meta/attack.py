@@ -116,6 +116,9 @@ class _Examples:
             of_shadows, outputs=np.concatenate([of_shadows.outputs, view.signals.outputs[None]])
         )
         self.outputs = ShadowOutputs.of(together, view.candidates.class_numbers)
+        if Access.TOKEN_LOSSES in view.target.offers:
+            base = view.base_signals if Access.BASE_MODEL in view.target.offers else None
+            self.outputs = replace(self.outputs, tokens=together, base=base)
         self.near = Neighbours.of(view.candidates)
         target, each = len(self.shadows.is_in), min(count, max(1, most // self.shadows.played))
         rng, features, is_in = view.generator("meta"), [], []

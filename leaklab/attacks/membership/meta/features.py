@@ -7,6 +7,7 @@ import torch
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
+from leaklab.attacks.membership.meta.token_features import TokenStatistics
 from leaklab.attacks.membership.residuals import ResidualFit
 from leaklab.data.embedding import embed
 from leaklab.data.records import Records
@@ -75,12 +76,15 @@ class ShadowOutputs:
         scalars: φ, its square, and the true class's probability at each temperature.
         vectors: The centred logits. For a regressor the residual, and for other models φ again.
         residuals: A regressor's, in float64.
+        tokens: Language models' signals, and `base` their base's if it is known.
     """
 
     scalars: np.ndarray
     vectors: np.ndarray
     labels: np.ndarray
     residuals: np.ndarray | None = None
+    tokens: Signals | None = None
+    base: Signals | None = None
 
     @staticmethod
     def of(answers: Signals, class_numbers: np.ndarray) -> "ShadowOutputs":
@@ -113,6 +117,8 @@ class InOutStatistics:
             self.fits = {
                 name: ResidualFit.of(of_shadows, side[used]) for name, side in sides.items()
             }
+        tokens = outputs.tokens
+        self.tokens = None if tokens is None else TokenStatistics(tokens, sides, outputs.base)
         self._of_records = self._record_features()
 
     def describe(self, model: int) -> np.ndarray:
@@ -143,7 +149,7 @@ class InOutStatistics:
             overall gap              the mean of both gaps' sum over all the records
 
         `_record_features` adds those that are the same for every model, and `_residual_features`
-        a regressor's own.
+        a regressor's own. `TokenStatistics` has a language model's.
         """
         scalars, logits = self.outputs.scalars[model], self.outputs.vectors[model]
         margin, at_label = scalars[:, 0], (np.arange(len(logits)), self.outputs.labels)
@@ -172,6 +178,7 @@ class InOutStatistics:
         for count, average in zip(_NEIGHBOURS, self.near.same_label, strict=True):
             features |= {f"{name} near {count}": average @ gap for name, gap in gaps.items()}
         features["overall gap"] = np.full(len(margin), sum(gap.mean() for gap in gaps.values()))
+        features |= self.tokens.features(model) if self.tokens else {}
         return features | self._of_records | self._residual_features(model)
 
     def _residual_features(self, model: int) -> dict[str, np.ndarray]:

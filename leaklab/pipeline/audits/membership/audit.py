@@ -8,9 +8,11 @@ import numpy as np
 from leaklab.access import Access
 from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.calibration import ShadowSettings
+from leaklab.attacks.membership.defaults import default_attacks
 from leaklab.attacks.membership.pool import RecordPool
 from leaklab.attacks.membership.quantile import Quantile
 from leaklab.attacks.membership.shadow_models import ShadowModels
+from leaklab.attacks.membership.tokens.attack import TokenAttack
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.dataset import Data
 from leaklab.data.splits.membership import Splitter
@@ -41,7 +43,8 @@ class MembershipAudit(Audit):
     Asks which of some candidate records the target was trained on.
 
     Where the user has not chosen the adversaries, `quantile` joins them if the target's recipe is
-    unknown, and the file attacks do if its file is judged. With no `policy` there is no verdict.
+    unknown, the attacks on tokens do for a language model, and those on its file if that is judged.
+    With no `policy` there is no verdict.
     """
 
     name = "membership"
@@ -95,7 +98,7 @@ class MembershipAudit(Audit):
             on_shadows = [] if basis.has_hold_out else _shadows_to_judge_on(attack, view)
             return [*on_shadows, *attack.requests(view)]
 
-        attacks = _with_further_defaults(setup, target, release)
+        attacks = _with_further_defaults(setup, target, release, view.target.offers)
         requests, skipped = plan_attacks(attacks, shadows_of, setup.skips_unfit)
         shadow_requests = [request for wanted in requests.values() for request in wanted]
         setup.store.check(shadow_requests)
@@ -134,6 +137,8 @@ class MembershipAudit(Audit):
             training_size=int(split.is_member.sum()),
             population=target.population,
             member_people=int(split.people.having(split.is_member).sum()),
+            left_out=len(split.left_out),
+            background=len(split.records) - len(split.left_out) + np.flatnonzero(split.left_out),
         )
         shadows = ShadowModels(
             pool,
@@ -155,9 +160,12 @@ class MembershipAudit(Audit):
 
 
 def _with_further_defaults(
-    setup: AuditSetup, target: AuditTarget, release: Release
+    setup: AuditSetup, target: AuditTarget, release: Release, offers: Access
 ) -> dict[str, MembershipAttack]:
     attacks = dict(setup.attacks)
+    for name, attack in default_attacks(offers).items() if setup.skips_unfit else ():
+        if isinstance(attack, TokenAttack):
+            attacks.setdefault(name, attack)
     if setup.skips_unfit and not target.own_recipe:
         attacks.setdefault("quantile", Quantile())
     if setup.skips_unfit and release.kind == "file":

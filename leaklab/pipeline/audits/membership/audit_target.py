@@ -73,7 +73,9 @@ class AuditTarget:
             is_known = records.digest == known
             return self.answers.records(asked) if is_known else self.target.query(records)
 
-        of_members = Split(split.records[kept], split.rows[kept], split.is_member[members])
+        of_members = Split(
+            split.records[kept], split.rows[kept], split.is_member[members], split.left_out
+        )
         return replace(self, target=replace(self.target, query=query), split=of_members)
 
 

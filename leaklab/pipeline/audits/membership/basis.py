@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from leaklab.attacks.membership.calibration import DEFAULT_COUNT, block_size
+from leaklab.attacks.membership.calibration import COSTLY_COUNT, DEFAULT_COUNT, block_size
 from leaklab.errors import SettingError
 from leaklab.models.external.users_code import GIVE_A_FUNCTION
 from leaklab.pipeline.audits.membership.audit_target import AuditTarget
@@ -45,6 +45,21 @@ def choose_basis(
     policy: Policy | None, target: AuditTarget, usable: np.ndarray, is_random_split: bool
 ) -> Basis:
     """The basis that the policy asks for or, by default, the one that the records allow."""
+    basis = _basis_for(policy, target, usable, is_random_split)
+    if not target.recipe.is_costly:
+        return basis
+    # The members that are left out train every shadow, which brings those near to the real size.
+    split = target.split
+    people = (
+        len(split.people) if basis.has_hold_out else int(split.people.having(split.is_member).sum())
+    )
+    size = basis.shadow_size if split.people_on_both_sides else people // 2
+    return replace(basis, shadow_size=size, shadow_count=COSTLY_COUNT)
+
+
+def _basis_for(
+    policy: Policy | None, target: AuditTarget, usable: np.ndarray, is_random_split: bool
+) -> Basis:
     split, wanted = target.split, policy.basis if policy else None
     people, is_member = split.people, split.people.having(split.is_member)
     members = int(is_member.sum())

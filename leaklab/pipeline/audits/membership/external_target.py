@@ -26,7 +26,7 @@ from leaklab.models.external.outputs import (
 )
 from leaklab.models.external.users_code import GIVE_A_FUNCTION
 from leaklab.models.inspection.opened import OpenedModel
-from leaklab.models.recipe import Recipe
+from leaklab.models.recipe import Recipe, UnknownRecipe
 from leaklab.models.target import Target
 from leaklab.pipeline.audits.base import AuditSetup
 from leaklab.pipeline.audits.membership.audit_target import (
@@ -80,6 +80,7 @@ class ExternalTargetBuilder(TargetBuilder):
         """The first may offer anything. The second, if any, follows from one batch of answers."""
         if self.model.query_cost != "paid":
             return
+        split = self._narrowed(split)
 
         def preview(gives_labels: bool) -> AuditTarget:
             target = Target(self._offers(gives_labels), _too_early, _too_early, self._opener(None))
@@ -95,7 +96,8 @@ class ExternalTargetBuilder(TargetBuilder):
 
     def build(self, split: Split) -> AuditTarget:
         """Asks the model now, so that a wrong table is found before any shadow trains."""
-        source, model, members = self.source, self.model, np.flatnonzero(split.is_member)
+        source, model, split = self.source, self.model, self._narrowed(split)
+        members, marked = np.flatnonzero(split.is_member), int(split.stated[1].sum())
         population = population_size(split.records) if model.query_cost == "free" else 0
         asked = split.records[: len(split.is_member) + population]
         outputs, mapping = self._first_outputs(asked, members)
@@ -106,9 +108,9 @@ class ExternalTargetBuilder(TargetBuilder):
         training = self._training(mapping)
         unknown = self._unknown(training)
         limits = [unknown] if unknown else list(training.limits)
-        if (size := max(source.training_size or 0, training.size)) > len(members):
+        if (size := max(source.training_size or 0, training.size)) > marked:
             limits.append(
-                f"It was fitted on {size:,} rows and the table marks {len(members):,}, so the "
+                f"It was fitted on {size:,} rows and the table marks {marked:,}, so the "
                 "shadows are not like it. Mark all of its training rows. If it was refitted on "
                 "every row, mark them all. If its rows were resampled, "
                 f"{GIVE_A_FUNCTION}"
@@ -119,6 +121,9 @@ class ExternalTargetBuilder(TargetBuilder):
                 return records.signals(outputs)
             return records.signals(read_outputs(model.predict(records), mapping, records))
 
+        def query_base(records: Records) -> Signals:
+            return records.signals(model.predict_by_base(records).values)
+
         gives_labels = bool(mapping and mapping.output == "labels")
         fingerprint = model.fingerprint()
         return AuditTarget(
@@ -127,6 +132,7 @@ class ExternalTargetBuilder(TargetBuilder):
                 query,
                 lambda: model.network(mapping),
                 self._opener(mapping),
+                query_base if model.has_base else None,
             ),
             split,
             self._recipe(training, split.records),
@@ -137,6 +143,21 @@ class ExternalTargetBuilder(TargetBuilder):
             notes=tuple(model.notes),
             anatomy={} if unknown else dict(model.anatomy()),
             provenance=model.provenance,
+        )
+
+    def _narrowed(self, split: Split) -> Split:
+        """Without what cannot be scored. Few shadows suffice only if the sides are even."""
+        can_score = self.model.can_score(split.candidates)
+        if can_score.mean() < 0.5:
+            raise SettingError(
+                f"{(~can_score).sum():,} of the {len(can_score):,} texts have no token to score: "
+                "they are empty, or their prompts fill target.max_length. Set that as in training."
+            )
+        split = split.scoring_only(can_score)
+        return (
+            split.balanced()
+            if self.model.has_costly_shadows and not split.people_on_both_sides
+            else split
         )
 
     def _predicts_a_number(self, data: Data) -> bool | None:
@@ -174,7 +195,7 @@ class ExternalTargetBuilder(TargetBuilder):
         return partial(self.model.opened, mapping=mapping) if self.model.has_file else None
 
     def _recipe(self, training: KnownTraining, records: Records) -> Recipe:
-        return self.source.stand_in or training.recipe or _stand_in(records)
+        return self.source.stand_in or training.recipe or _stand_in(records, str(training.unknown))
 
     def _first_outputs(
         self, asked: Records, members: np.ndarray
@@ -197,12 +218,14 @@ class ExternalTargetBuilder(TargetBuilder):
         # Made-up inputs exist only in the encoded form.
         if model.records.raw is not None or model.query_cost == "candidates only":
             offers &= ~Access.NEW_INPUTS
+        if model.has_base:
+            offers |= Access.BASE_MODEL
         return offers | Access.WEIGHTS if model.shows_weights else offers
 
 
-def _stand_in(records: Records) -> Recipe:
+def _stand_in(records: Records, why_unknown: str) -> Recipe:
     if records.task.stand_in is None:
-        raise SettingError(f"Shadows for {records.task.name} need a recipe. Set target.stand_in.")
+        return UnknownRecipe(reason=why_unknown)
     name, settings = records.task.stand_in
     return import_named(name, "the task's stand_in")(**settings)
 

@@ -24,6 +24,7 @@ from leaklab.pipeline.audits.membership.audit_target import AuditTarget
 from leaklab.pipeline.audits.membership.basis import Basis
 from leaklab.pipeline.audits.membership.evaluator import Evaluator, ScoreMetrics
 from leaklab.pipeline.audits.membership.evidence import Evidence
+from leaklab.pipeline.audits.membership.extraction import Extraction
 from leaklab.pipeline.audits.membership.release import Release
 from leaklab.pipeline.audits.membership.result import (
     AttackMetrics,
@@ -113,7 +114,10 @@ class PreparedMembershipAudit(PreparedAudit):
         )
         evidence.attack(self.attacks)
         evidence.rehearse(rehearsed)
-        verdict, assessment = self._assess(evidence, shadows)
+        extraction = Extraction.of(
+            self.whole, view, None if self.basis.has_hold_out else view.calibration()
+        )
+        verdict, assessment = self._assess(evidence, shadows, extraction)
         # With no non-members, an attack's figures are those of its rehearsal.
         retrained = {} if self.basis.has_hold_out else self._one_score_each(evidence)
         judged = [name for name in self.attacks if self.basis.has_hold_out or name in retrained]
@@ -121,6 +125,7 @@ class PreparedMembershipAudit(PreparedAudit):
         return MembershipResult(
             verdict=verdict,
             assessment=assessment,
+            extraction=extraction,
             data=DataSummary.of(self.data, self._split_counts(), audited.notes),
             target=self._target_summary(target_requests),
             shadows=shadows,
@@ -162,7 +167,7 @@ class PreparedMembershipAudit(PreparedAudit):
         }
 
     def _assess(
-        self, evidence: Evidence, shadows: ModelsSummary
+        self, evidence: Evidence, shadows: ModelsSummary, extraction: Extraction | None
     ) -> tuple[Verdict | None, Assessment | None]:
         if not (self.policy and self._single):
             return None, None
@@ -176,7 +181,9 @@ class PreparedMembershipAudit(PreparedAudit):
             anatomies=[training.anatomy for training in shadows.trainings],
             is_random_split=self.is_random_split,
         )
-        return Assessor(self.policy, self.release, self._single, evidence, checks).assess()
+        return Assessor(
+            self.policy, self.release, self._single, evidence, checks, extraction
+        ).assess()
 
     def _one_score_each(self, evidence: Evidence) -> dict[str, Sample]:
         usable = np.flatnonzero(self.evaluator.people.having(self.evaluator.usable))
@@ -252,12 +259,16 @@ class PreparedMembershipAudit(PreparedAudit):
 
     def _split_counts(self) -> SplitCounts:
         split = self.whole.split
-        are_members = split.people.having(split.is_member)
-        people = PeopleCounts(int(are_members.sum()), int((~are_members).sum()))
+        rows, is_member = split.stated
+        people = None
+        if split.people.are_declared:
+            are_members = People.of(split.records[rows]).having(is_member)
+            people = PeopleCounts(int(are_members.sum()), int((~are_members).sum()))
         return SplitCounts(
-            members=int(split.is_member.sum()),
-            non_members=int((~split.is_member).sum()),
-            auxiliary=len(split.records) - len(split.is_member),
+            members=int(is_member.sum()),
+            non_members=int((~is_member).sum()),
+            auxiliary=split.auxiliary_count,
             duplicates_across_split=int((~self.evaluator.usable).sum()),
-            people=people if split.people.are_declared else None,
+            people=people,
+            left_out=len(split.left_out) or None,
         )

@@ -10,6 +10,7 @@ import pandas as pd
 
 from leaklab.pipeline.audits.membership import plots
 from leaklab.pipeline.audits.membership.evaluator import ScoreMetrics
+from leaklab.pipeline.audits.membership.extraction import Extraction
 from leaklab.pipeline.audits.membership.scored_records import ScoredRecords
 from leaklab.pipeline.audits.membership.verdict.assessment import Assessment
 from leaklab.pipeline.audits.membership.verdict.groups import Group
@@ -45,6 +46,7 @@ class SplitCounts:
     auxiliary: int
     duplicates_across_split: int
     people: Annotated[PeopleCounts | None, IF_SET] = None
+    left_out: Annotated[int | None, IF_SET] = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class MembershipResult(AuditResult):
 
     attacks: Mapping[str, AttackMetrics]
     assessment: Annotated[Assessment | None, IF_SET]
+    extraction: Annotated[Extraction | None, IF_SET]
     records: Annotated[ScoredRecords, NOT_STORED]
     small_groups: Annotated[Sequence[Group], NOT_STORED]
     listed_records: Annotated[int, NOT_STORED]
@@ -132,6 +135,13 @@ class MembershipResult(AuditResult):
                 f"{count:,} candidates have an exact duplicate across the member split, and are "
                 "not scored."
             )
+        if count := self.data.split.left_out:
+            yield (
+                f"{count:,} rows are not scored, as they have no token to score or would make the "
+                "sides uneven. Every shadow trains on the members among them."
+            )
+        if self.extraction and not (self.assessment and self.extraction.is_excess):
+            yield str(self.extraction)
         for name, metrics in self.attacks.items():
             yield from (f"{name}: {note}" for note in metrics.notes)
         yield from super().notes()

@@ -1,7 +1,7 @@
 """Every candidate's scores, for the owner's files and for the charts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -41,16 +41,23 @@ class ScoredRecords:
         cls, split: Split, runs: Mapping[str, AttackRun], retrained: Mapping[str, Sample]
     ) -> Self:
         """With `retrained`, the runs scored the split's members alone."""
+        rows, is_member = split.stated
         scores = {name: run.scores for name, run in runs.items()}
         examples = {name: run.examples for name, run in runs.items()}
-        members = np.flatnonzero(split.is_member)
-        for name in retrained:
-            values = np.full(len(split.is_member), np.nan)
-            values[members] = scores[name].values
-            scores[name], examples[name] = Scores(values), members[examples[name]]
-        order, candidates = np.argsort(split.rows[: len(split.is_member)]), split.candidates
+        scored = np.flatnonzero(split.is_member) if retrained else np.arange(len(split.is_member))
+        for name in runs if retrained or len(split.left_out) else ():
+            values = np.full(len(rows), np.nan)
+            values[scored] = scores[name].values
+            whole = (
+                Scores(values)
+                if retrained
+                else replace(scores[name], values=values, uncertainty=None)
+            )
+            scores[name], examples[name] = whole, scored[examples[name]]
+        ids, people = split.records.ids[rows], split.records.people
+        people = None if people is None else people[rows]
         return cls(
-            candidates.ids, candidates.people, split.is_member, order, scores, examples, retrained
+            ids, people, is_member, np.argsort(split.rows[rows]), scores, examples, retrained
         )
 
     def scored(self, attack: str, part: str = "values") -> Sample:

@@ -8,6 +8,7 @@ from leaklab.attacks.membership.attack import MembershipAttack
 from leaklab.attacks.membership.defaults import default_attacks
 from leaklab.attacks.membership.files.attack import FileAttack
 from leaklab.pipeline.audits.membership.evidence import Evidence
+from leaklab.pipeline.audits.membership.extraction import Extraction
 from leaklab.pipeline.audits.membership.release import Release
 from leaklab.pipeline.audits.membership.verdict.assessment import (
     Assessment,
@@ -48,6 +49,7 @@ class Assessor:
     attacks: Mapping[str, MembershipAttack]
     evidence: Evidence
     checks: SelfChecks
+    extraction: Extraction | None = None
 
     def assess(self) -> tuple[Verdict, Assessment]:
         """The verdict, and what stands behind it."""
@@ -113,6 +115,7 @@ class Assessor:
             blind=checks.blind,
             limits=limits,
             held_rows=self._file.held_rows[:_LISTED] if is_file else (),
+            reproduced=self.extraction.failures if self.extraction else (),
             own_recipe=audited.own_recipe,
             shadows_resemble=checks.can_speak_for_the_target,
             on_recipe=on_recipe,
@@ -127,7 +130,7 @@ class Assessor:
         if not self.checks.audited.own_recipe:
             return
         view = self.evidence.view
-        needed = max(_LEAST_SHADOWS, 2 * view.shadows.block)
+        needed = max(min(_LEAST_SHADOWS, view.shadows.usual_count), 2 * view.shadows.block)
         wanted = default_attacks(view.target.offers) | dict(
             self.release.file_attacks if is_file else {}
         )
@@ -202,12 +205,12 @@ class Assessor:
         if not on_recipe:
             return "The verdict rests on this very model, and on the rows that were held out."
         view = self.evidence.view
-        shadows, pool = view.shadows, view.pool
+        shadows, pool, always = view.shadows, view.pool, view.pool.background_count
         reason = self.checks.basis.reason or "The held-out rows differ from the members."
         return (
             f"{reason} So the verdict rests on {shadows.played} models that were retrained by the "
-            f"same recipe, each on {shadows.member_count:,} {pool.people.plural}, where this one "
-            f"had {pool.member_count:,}."
+            f"same recipe, each on {shadows.member_count + always:,} {pool.people.plural}, "
+            f"where this one had {pool.member_count + always:,}."
         )
 
     def _epsilon_bound(self) -> float | None:

@@ -17,6 +17,7 @@ _LEAST_RATIO = 1.05
 """In a huge table, the shadows' spread would otherwise make any trifle a difference."""
 _LARGEST_LOSS, _SMALLEST_MEAN = -np.log(1e-6), 1e-3
 _SLACK = 0.1
+_EFFECT_SLACK, _DEVIATIONS = 0.25, 4
 _NOT_RUN = "Not run, as no attack used shadows that follow the model's own recipe."
 _CURES = {
     "features": (
@@ -86,6 +87,34 @@ def resemblance(target: Signals, is_member: np.ndarray, shadows: Calibration | N
         found,
         _TOLERANCE,
         cure,
+    )
+
+
+def same_effect(target: Signals, is_member: np.ndarray, shadows: Calibration) -> Check | None:
+    """
+    A failed check if training on a record helps the target clearly more or less than the shadows.
+
+    A few shadows give a wide prediction interval. Comparing record by record is far sharper.
+    """
+    losses, is_in = _losses(shadows.signals)[:, shadows.candidates], shadows.is_in
+    middle = (losses.mean(axis=0, where=is_in) + losses.mean(axis=0, where=~is_in)) / 2
+
+    def effect(gains: np.ndarray, marks: np.ndarray) -> float:
+        return float(gains[marks].mean() - gains[~marks].mean())
+
+    gains = middle - _losses(target)
+    of_shadows = [effect(middle - own, marks) for own, marks in zip(losses, is_in, strict=True)]
+    own, usual = effect(gains, is_member), float(np.mean(of_shadows))
+    error = np.hypot(2 * gains.std() / np.sqrt(len(gains)), np.std(of_shadows, ddof=1))
+    if abs(own - usual) <= max(_EFFECT_SLACK * abs(usual), _DEVIATIONS * error):
+        return None
+    return Check(
+        "Do the shadows resemble the target?",
+        False,
+        f"Training on a record lowers its loss by {own:.3g}, and in the shadows by {usual:.3g}.",
+        f"{_EFFECT_SLACK:.0%} of that effect, unless chance explains it",
+        "Check the member column, target.base, target.max_length and every target.training "
+        "setting. transformers' Trainer has schedule=linear and max_grad_norm=1 unless told.",
     )
 
 

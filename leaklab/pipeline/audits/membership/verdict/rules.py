@@ -33,6 +33,7 @@ class Grounds:
         blind: The figures of a classifier that has no model, if one was fitted.
         limits: What rules out a pass whatever the scores are.
         held_rows: Where the file holds training rows, which fails it whatever the scores are.
+        reproduced: That it gives clearly more members than others word for word, if it does.
         own_recipe: Whether the shadows follow the target's recipe.
         shadows_resemble: Whether they also fit their training rows as it does, and so can fail it.
         on_recipe: Whether a pass rests on the shadows, and not on the hold-out.
@@ -42,6 +43,7 @@ class Grounds:
     blind: BlindResult | None = None
     limits: Sequence[str] = ()
     held_rows: Sequence[str] = ()
+    reproduced: Sequence[str] = ()
     own_recipe: bool = True
     shadows_resemble: bool = True
     on_recipe: bool = False
@@ -52,7 +54,7 @@ def decide_verdict(leakage: Leakage, grounds: Grounds) -> Decision:
     blind, population = grounds.blind, grounds.checks["same_population"]
     is_confounded = blind is not None and not population.passed
     on_recipe = grounds.on_recipe and not is_confounded
-    failures = list(grounds.held_rows)
+    failures = [*grounds.held_rows, *grounds.reproduced]
     if not (blind and is_confounded) or _is_far_beyond(leakage, blind):
         failures += leakage.failures
     if grounds.shadows_resemble and leakage.recipe.failures and (on_recipe or not failures):

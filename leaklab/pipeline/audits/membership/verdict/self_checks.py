@@ -19,6 +19,7 @@ from leaklab.pipeline.audits.membership.verdict.resemblance import (
     Anatomy,
     fit_on_members,
     resemblance,
+    same_effect,
     same_inputs,
 )
 from leaklab.pipeline.audits.membership.verdict.twins import share_with_near_twins
@@ -107,7 +108,10 @@ class SelfChecks:
 
     @property
     def _size_ratio(self) -> float:
-        return self.view.shadows.member_count / self.view.pool.member_count
+        shadows, pool = self.view.shadows, self.view.pool
+        return (shadows.member_count + pool.background_count) / (
+            pool.member_count + pool.background_count
+        )
 
     @cached_property
     def _fit(self) -> Check | None:
@@ -120,7 +124,15 @@ class SelfChecks:
     def _resemblance(self) -> Check:
         if self.basis.kind == "recipe" and self._fit:
             return self._fit
-        return resemblance(self.view.signals, self.audited.split.is_member, self._own_shadows)
+        signals, is_member, shadows = (
+            self.view.signals,
+            self.audited.split.is_member,
+            self._own_shadows,
+        )
+        check = resemblance(signals, is_member, shadows)
+        if check.passed and shadows and self.audited.recipe.is_costly:
+            return same_effect(signals, is_member, shadows) or check
+        return check
 
     @cached_property
     def _same_inputs(self) -> Check:

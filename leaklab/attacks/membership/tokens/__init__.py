@@ -1,0 +1,1 @@
+"""Attacks on a language model that read each token's probability, and need no shadows."""

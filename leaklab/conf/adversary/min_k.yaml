@@ -1,0 +1,3 @@
+min_k:
+  _target_: leaklab.attacks.membership.tokens.min_k.MinK
+  share: 0.2

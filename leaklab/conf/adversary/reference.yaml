@@ -1,0 +1,2 @@
+reference:
+  _target_: leaklab.attacks.membership.tokens.reference.Reference

@@ -1,0 +1,2 @@
+wbc:
+  _target_: leaklab.attacks.membership.tokens.wbc.Wbc

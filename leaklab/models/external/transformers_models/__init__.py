@@ -1,0 +1,1 @@
+"""Text classifiers and causal language models from transformers."""

@@ -1,0 +1,1 @@
+"""Language models: one pass that keeps what attacks need of each token, and fine-tuning."""
