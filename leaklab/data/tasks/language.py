@@ -72,8 +72,8 @@ class TextSignals(Signals):
 
     @property
     def steady_margin(self) -> np.ndarray:
-        """A mean over n tokens varies as 1/√n."""
-        return self.margin * np.sqrt(self.token_counts)
+        """A model's last steps shift all texts alike, and a mean of n tokens varies as 1/√n."""
+        return (self.margin - self.margin.mean(axis=-1, keepdims=True)) * np.sqrt(self.token_counts)
 
     def log_likelihood(self, temperature: float = 1.0) -> np.ndarray:
         return self.margin / temperature

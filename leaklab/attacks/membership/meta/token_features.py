@@ -21,7 +21,11 @@ class TokenStatistics:
         self, signals: Signals, sides: dict[str, np.ndarray], base: Signals | None
     ) -> None:
         """`sides` marks, for `in` and `out`, the shadows on that side of each record."""
-        self.log_p, self.is_scored = signals.token_log_p, signals.is_scored[0]
+        self.is_scored = signals.is_scored[0]
+        self.own_log_p = signals.token_log_p
+        # A model's last steps shift all its tokens alike, which says nothing of any one text.
+        levels = self.own_log_p.mean(axis=(1, 2), where=self.is_scored, keepdims=True)
+        self.log_p = (self.own_log_p - levels + levels.mean()) * self.is_scored
         self.is_wrong = signals.is_wrong
         means = {
             name: np.einsum("mr,mrt->rt", (side / side.sum(axis=0)).astype(np.float32), self.log_p)
@@ -61,7 +65,7 @@ class TokenStatistics:
         }
         if self.base is None:
             return features
-        gains = self.log_p[model] - self.base
+        gains = self.own_log_p[model] - self.base
         at_errors = gains * self.is_wrong[model]
         moved = np.abs(at_errors).sum(axis=1) + 1e-6
         return features | {
