@@ -151,7 +151,14 @@ def cases(home: Path, scale: int, url: str) -> Iterator[tuple[str, str]]:
     text = f"{file}/n.csv dataset.text=note"
     yield "sparse text", f"{text} dataset.label=y {few}"
     yield "gpt2_tiny", f"{text} {few} target=gpt2_tiny target.epochs=2"
-    yield "huggingface", f"{text} dataset.member=m {few} target=huggingface target.name={home}/lm"
+    yield (
+        "huggingface",
+        (
+            f"{text} dataset.member=m target=huggingface target.name={home}/lm "
+            f"target.base={home}/lm target.training.epochs=1 target.training.batch_size=32 "
+            "target.training.lr=0.001"
+        ),
+    )
     own = f"{ROLES} dataset.path={home}/t.csv {few}"
     yield "joblib", f"{own} target=file target.path={home}/m.joblib target.trusted=true"
     yield "onnx", f"{own} target=file target.path={home}/m.onnx"

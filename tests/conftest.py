@@ -17,6 +17,7 @@ import pandas as pd
 import pytest
 import torch
 from hypothesis import settings
+from joblib.externals.loky import reusable_executor
 from mlflow import MlflowClient
 
 from leaklab.models.store.cache import Cache
@@ -98,6 +99,10 @@ def isolated(tmp_path, monkeypatch, store):
     monkeypatch.delenv("LEAKLAB_DATA", raising=False)
     monkeypatch.delenv("LEAKLAB_TOKEN", raising=False)
     monkeypatch.setattr(sys, "path", sys.path.copy())
+    yield
+    # joblib would reuse its workers, which keep this test's folder and path.
+    if executor := reusable_executor._executor:
+        executor.shutdown(kill_workers=True)
 
 
 @pytest.fixture

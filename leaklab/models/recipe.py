@@ -15,9 +15,12 @@ from leaklab.data.tasks import Classification, Signals, Task
 from leaklab.errors import SettingError
 from leaklab.models.inspection.opened import OpenedModel
 from leaklab.models.plan import Plan
-from leaklab.models.training.workers import Progress, WorkItem, run_all
+from leaklab.models.training.workers import Progress, WorkItem, cores, run_all
 from leaklab.settings import Settings
 from leaklab.sources import package_digest, source_digest
+
+COSTLY_COUNT = 4
+"""How many shadows an audit makes do with, where each takes long."""
 
 
 class Model(ABC):
@@ -59,7 +62,7 @@ class Recipe(Settings, ABC):
     A way to train models. Each model depends on its own plan alone.
 
     Attributes:
-        is_costly: Whether a model takes so long that an audit makes do with four shadows.
+        is_costly: Whether a model takes so long that an audit trains only `COSTLY_COUNT` of them.
     """
 
     task: ClassVar[type[Task]] = Classification
@@ -96,6 +99,11 @@ class Recipe(Settings, ABC):
     def survives_a_fork(self) -> bool:
         """Whether it can train in a forked worker. If not, workers start afresh."""
         return True
+
+    @property
+    def threads(self) -> int:
+        """Of each model on a CPU. The few models of a costly recipe share all the cores."""
+        return max(1, cores() // COSTLY_COUNT) if self.is_costly else 1
 
     def check(self, records: Records) -> None:
         """Raise `SettingError` if this recipe cannot learn from such records."""

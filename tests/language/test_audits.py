@@ -11,7 +11,7 @@ import pytest
 import torch
 import transformers
 
-from leaklab.models.external import hugging_face
+from leaklab.models.external.transformers_models import model as loaded
 from leaklab.models.external.transformers_models import shadows
 from leaklab.models.language.fine_tuning import FineTuning, FineTuningSettings
 from leaklab.models.training import checkpoints
@@ -51,7 +51,7 @@ def test_shadows_beat_the_reference_attacks_and_a_rerun_asks_no_model(audit, bas
     print(found)
     assert min(found[name] for name in ("reference", "ez_mia", "wbc")) > 0.7
     assert min(found["lira"], found["meta"]) > max(found["ez_mia"], found["wbc"])
-    for module in (hugging_face, shadows):
+    for module in (loaded, shadows):
         monkeypatch.delattr(module, "ask")
     again = audit(*training(3, 0.003))
     assert (again.result["models_trained"], aucs(again)) == (0, found)
@@ -191,6 +191,35 @@ def test_a_text_classifier_gets_fine_tuned_shadows(audit, base_folder):
     assert (run.result["verdict"] != "pass", aucs(run)["lira"] > 0.7) == (True, True)
 
 
+def test_on_many_cores_each_worker_has_several_threads(audit, base, base_folder, monkeypatch):
+    for module in ("recipe", "training.workers"):
+        monkeypatch.setattr(f"leaklab.models.{module}.cores", lambda: 8)
+    monkeypatch.setattr(shadows, "has_threads_that_forks_lose", lambda: False)
+    tiny.write(MEMBER[:100], text=TEXTS[:100])
+    tiny.save(base, "tuned")
+    Path("threads.py").write_text(
+        FIT.format(base_folder).replace("len(texts)", "tiny.torch.get_num_threads()")
+    )
+    assert audit("target.train_function=threads.fit", "adversary=lira").status == 0
+    assert Path("sizes").read_text().split() == ["2"] * 4
+
+
+def test_a_model_that_is_too_large_is_refused_before_it_is_loaded(audit, base):
+    tiny.write(MEMBER[:40], text=TEXTS[:40])
+    tiny.save(base, "tuned")
+    config = Path("tuned/config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"n_embd": 2**20}))
+    assert "Loading it in float32 needs about" in audit().err
+
+
+def test_a_stand_in_can_still_be_named(audit, base):
+    tiny.write(MEMBER[:100], text=TEXTS[:100])
+    tiny.save(base, "tuned")
+    small = "target.stand_in={name:gpt2_tiny,layers:1,width:8,epochs:1}"
+    run = audit(small, "shadows.count=2", "adversary=lira", base=False)
+    assert (run.result["shadows"]["count"], run.result["shadows"]["own_recipe"]) == (2, False)
+
+
 def test_empty_texts_are_left_out(audit, base):
     tiny.write(MEMBER[:100], text=["", "", *TEXTS[2:100]])
     tiny.save(base, "tuned")
@@ -215,7 +244,7 @@ def test_bad_input(audit, base, settings, message, monkeypatch):
     tiny.save(base, "tuned")
     monkeypatch.setattr(tiny, "WORDS", tiny.WORDS[::-1])
     tiny.save(base, "other")
-    monkeypatch.delattr(hugging_face, "ask")
+    monkeypatch.delattr(loaded, "ask")
     run = audit(*settings)
     assert (run.status, message in run.err) == (1, True), run.err
 
@@ -223,8 +252,8 @@ def test_bad_input(audit, base, settings, message, monkeypatch):
 def test_a_job_that_cannot_fit_is_refused_before_any_query(audit, base, monkeypatch):
     tiny.write(MEMBER, text=TEXTS)
     tiny.save(base, "tuned")
-    monkeypatch.setattr(hugging_face, "_ACTIVATIONS", 10**7)
-    monkeypatch.delattr(hugging_face, "ask")
+    monkeypatch.setattr(loaded, "_ACTIVATIONS", 10**7)
+    monkeypatch.delattr(loaded, "ask")
     assert "GB of memory" in audit(*training(1, 0.1)).err
 
 

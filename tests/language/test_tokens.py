@@ -71,7 +71,6 @@ def test_windows_skip_the_prompt_and_the_padding(gains, prompt, width):
 @torch.no_grad()
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_each_token_matches_transformers_own_loss(side, monkeypatch):
-    monkeypatch.setattr(passes, "_BATCH_TOKENS", 70)
     monkeypatch.setattr(passes, "_SLICE_LOGITS", 1000)
     model, texts = tiny.gpt2(initializer_range=0.3), tiny.sentences(9, lengths=(2, 30))
     batch = tiny.tokenizer(padding_side=side)(texts, padding=True, return_tensors="pt")
@@ -86,7 +85,7 @@ def test_each_token_matches_transformers_own_loss(side, monkeypatch):
     tokens = torch.full(ids.shape, PADDING)
     for row, own, is_real in zip(tokens, ids, mask, strict=True):
         row[: is_real.sum()] = own[is_real]
-    ours = TextSignals(passes.token_pass(model, tokens).numpy(), np.zeros(9, int))
+    ours = TextSignals(passes.token_pass(model, tokens, most_tokens=70).numpy(), np.zeros(9, int))
     counted = mask[:, 1:] & mask[:, :-1]
     log_p = theirs.logits[:, :-1].log_softmax(2).gather(2, ids[:, 1:, None])[..., 0]
     np.testing.assert_allclose(ours.token_log_p[ours.is_scored], log_p[counted], atol=1e-4)

@@ -63,7 +63,7 @@ def test_language_models_are_ordinary_targets(leaklab, generated_data, tmp_path)
     assert run.result["target"]["train_loss"] < run.result["target"]["test_loss"]
     assert [run.result["attacks"][n]["auc"] > 0.85 for n in ("loss", "lira", "rmia")] == [True] * 3
     answers = [f for f in tmp_path.glob("cache/*/*.safetensors") if f.stem != "model"]
-    assert max(file.stat().st_size for file in answers) < 62 * 3 * 8 + 200
+    assert max(file.stat().st_size for file in answers) < 62 * 16 * 4 * 4 + 200
 
 
 def test_regressors_are_ordinary_targets(leaklab):

@@ -12,7 +12,7 @@ from leaklab.errors import SettingError, UnmetNeedError
 from leaklab.hashing import stream
 from leaklab.settings import Settings
 
-DEFAULT_COUNT, COSTLY_COUNT = 16, 4
+DEFAULT_COUNT = 16
 MAX_COUNT = 1024
 
 

@@ -45,12 +45,17 @@ def next_token_logits(model: Any, tokens: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def token_pass(model: Any, tokens: Tensor, progress: Progress = ignore_progress) -> Tensor:
+def token_pass(
+    model: Any,
+    tokens: Tensor,
+    progress: Progress = ignore_progress,
+    most_tokens: int = _BATCH_TOKENS,
+) -> Tensor:
     """The outputs that `TextSignals` reads, for rows of tokens that are padded at their end."""
     measures = torch.zeros(len(tokens), len(MEASURES), tokens.shape[1] - 1)
     measures[:, MEASURES.index("is_wrong")] = -1
     vocabulary = model.get_output_embeddings().weight.shape[0]
-    most_tokens = min(_BATCH_TOKENS, _BATCH_LOGITS // vocabulary)
+    most_tokens = min(most_tokens, _BATCH_LOGITS // vocabulary)
     for rows in batches_by_length(tokens.cpu(), most_tokens, progress):
         batch = trimmed(tokens[rows.to(tokens.device)]).to(model.device)
         logits, following = next_token_logits(model, batch).flatten(0, 1), batch[:, 1:].flatten()

@@ -108,7 +108,13 @@ class CachedStore:
         def work_item(batch: list[PendingModel], weight: float) -> WorkItem:
             work = partial(train_and_cache, self.cache, batch, wait)
             recipe = batch[0].recipe
-            return WorkItem(work, recipe.device_type, weight * len(batch), recipe.survives_a_fork)
+            return WorkItem(
+                work,
+                recipe.device_type,
+                weight * len(batch),
+                recipe.survives_a_fork,
+                recipe.threads,
+            )
 
         work, families = [], defaultdict(list)
         for model in pending:

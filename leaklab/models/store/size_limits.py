@@ -16,4 +16,6 @@ def check_memory(requests: Sequence[Request]) -> None:
     kinds = {(r.recipe, id(r.records)): r for r in requests}.values()
     training = workers * max((r.recipe.memory_needed(r.records) for r in kinds), default=0)
     needed = 2 * data + training + max(sizes, default=0)
-    require_memory(needed, "This job", "Lower shadows.count, the rows or the model's size.")
+    cure = "Lower shadows.count, the rows or the model's size"
+    fewer = ", or train fewer models at once with LOKY_MAX_CPU_COUNT=1" if workers > 1 else ""
+    require_memory(needed, "This job", f"{cure}{fewer}.")

@@ -36,6 +36,7 @@ class WorkItem:
     device_type: str = "cpu"
     weight: float = 1.0
     survives_a_fork: bool = True
+    threads: int = 1
 
 
 def ignore_progress(share: float) -> None:
@@ -56,8 +57,8 @@ def run_all(tasks: Sequence[WorkItem], progress: Progress = ignore_progress) -> 
     """
     The tasks' results, in order.
 
-    A task has one thread wherever it runs, because the number of threads changes the order of
-    sums, and so the trained weights.
+    A task has its own number of threads wherever it runs, usually one, because that number changes
+    the order of sums, and so the trained weights.
     """
     done: Any = multiprocessing.RawArray("d", len(tasks))
     total = sum(task.weight for task in tasks)
@@ -69,7 +70,7 @@ def run_all(tasks: Sequence[WorkItem], progress: Progress = ignore_progress) -> 
         done[index] = share
         report()
 
-    workers = min(cores(), len(tasks))
+    workers = min(cores() // max((task.threads for task in tasks), default=1), len(tasks))
     results: Iterator[Any]
     if workers < 2 or any(task.device_type != "cpu" for task in tasks):
         results = (_run(task, partial(advance, index)) for index, task in enumerate(tasks))
@@ -125,6 +126,7 @@ def _reuse_freed_memory() -> None:
 def _run(task: WorkItem, progress: Progress) -> Any:
     _reuse_freed_memory()
     with one_thread():
+        torch.set_num_threads(task.threads)
         return task.run(progress)
 
 

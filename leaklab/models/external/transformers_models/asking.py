@@ -37,9 +37,10 @@ def class_logits(model: Any, tokens: Tensor) -> Tensor:
 def ask(model: Any, records: Records, batch_size: int, progress: Progress) -> np.ndarray:
     """A language model's measures of each token, or a classifier's logits."""
     tokens = torch.tensor(tokens_of(records))
+    most_tokens = batch_size * tokens.shape[1]
     if generates(records):
-        return token_pass(model, tokens, progress).numpy()
+        return token_pass(model, tokens, progress, most_tokens).numpy()
     logits = torch.zeros(len(tokens), model.config.num_labels, dtype=torch.float64)
-    for rows in batches_by_length(tokens, batch_size * tokens.shape[1], progress):
+    for rows in batches_by_length(tokens, most_tokens, progress):
         logits[rows] = class_logits(model, tokens[rows].to(model.device)).double().cpu()
     return logits.numpy()

@@ -46,12 +46,19 @@ class Checkpoint:
         with self._loading():
             return _transformers().AutoTokenizer.from_pretrained(self._place, **self._options)
 
+    def parameter_count(self) -> int:
+        """From its config alone, without the memory for any weight."""
+        library = _transformers()
+        with self._loading(), torch.device("meta"):
+            config = library.AutoConfig.from_pretrained(self._place, **self._options)
+            empty = self._auto_class.from_config(config, trust_remote_code=False)
+        return sum(weight.numel() for weight in empty.parameters())
+
     def model(self) -> Any:
         """The whole model in float32. With `class_count`, its head may be random."""
-        kind = "CausalLM" if self.generates else "SequenceClassification"
         head = {"num_labels": self.class_count, "ignore_mismatched_sizes": True}
         with self._loading():
-            model, report = getattr(_transformers(), f"AutoModelFor{kind}").from_pretrained(
+            model, report = self._auto_class.from_pretrained(
                 self._place,
                 use_safetensors=None if self.trusted else True,
                 output_loading_info=True,
@@ -65,7 +72,7 @@ class Checkpoint:
                 if self.generates
                 else "Unset dataset.label for a language model"
             )
-            raise SettingError(f"{self.name} has no weights for {kind}. {change}.")
+            raise SettingError(f"{self.name} has no weights for {self._kind}. {change}.")
         return model.float().eval()
 
     def adapted(self, base: Any) -> Any:
@@ -78,6 +85,14 @@ class Checkpoint:
             )
         with self._loading():
             return peft.PeftModel.from_pretrained(base, self._place, revision=self.revision).eval()
+
+    @property
+    def _kind(self) -> str:
+        return "CausalLM" if self.generates else "SequenceClassification"
+
+    @property
+    def _auto_class(self) -> Any:
+        return getattr(_transformers(), f"AutoModelFor{self._kind}")
 
     @property
     def _place(self) -> str:

@@ -6,9 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from leaklab.attacks.membership.calibration import COSTLY_COUNT, DEFAULT_COUNT, block_size
+from leaklab.attacks.membership.calibration import DEFAULT_COUNT, block_size
 from leaklab.errors import SettingError
 from leaklab.models.external.users_code import GIVE_A_FUNCTION
+from leaklab.models.recipe import COSTLY_COUNT, UnknownRecipe
 from leaklab.pipeline.audits.membership.audit_target import AuditTarget
 from leaklab.pipeline.audits.membership.verdict import checks, controls
 from leaklab.pipeline.audits.membership.verdict.policy import Policy
@@ -115,6 +116,8 @@ def _refuse_without_a_recipe(
     )
     if wanted == "model":
         raise SettingError(f"{reason} Unset policy.basis, or {hold_out}")
+    if isinstance(target.recipe, UnknownRecipe):
+        raise SettingError(f"{reason} {target.recipe.reason} Or else {hold_out}")
     if not target.own_recipe:
         raise SettingError(
             f"{reason} The verdict must then rest on models that are trained as yours was, and "
