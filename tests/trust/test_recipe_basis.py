@@ -1,5 +1,6 @@
 """Verdicts that rest on retrained models. Synthetic data, unless a test takes the real sets."""
 
+import joblib
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
@@ -93,6 +94,20 @@ def test_without_a_hold_out_it_asks_for_the_recipe_and_for_attacks_that_can_be_r
         leaklab.audit(model, x, y, adversary="quantile")
     with pytest.raises(LeaklabError, match="it takes 20 shadows"):
         leaklab.audit(model, x, y, settings={"shadows.count": 10})
+
+
+def test_a_sweep_without_a_hold_out_is_summarised(leaklab):
+    x, y = measurements(300)
+    x.assign(y=y).to_csv("t.csv", index=False)
+    joblib.dump(LogisticRegression().fit(x, y), "m.joblib")
+    run = leaklab(
+        *("-m", "seed=0,1", "dataset=file", "dataset.path=t.csv", "dataset.label=y"),
+        *("target=file", "target.path=m.joblib", "target.trusted=true"),
+        *("adversary=lira", "shadows.count=20"),
+        tracked=True,
+    )
+    assert [result["assessment"]["basis"] for result in run.results] == ["recipe"] * 2
+    assert "lira" in (run.folder / "summary.html").read_text()
 
 
 def by_time(model, **more):

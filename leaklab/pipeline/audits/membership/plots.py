@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from leaklab.pipeline.audits.membership.verdict.policy import Policy
-from leaklab.pipeline.reporting.plots import as_svg, styled
+from leaklab.pipeline.reporting.plots import COLOURS, as_svg, styled
 from leaklab.pipeline.stats.intervals import proportion
 from leaklab.pipeline.stats.metrics import Roc
 
@@ -24,9 +24,10 @@ def roc_plot(
     figure = Figure(figsize=(6.4, 4.4))
     axes = figure.add_axes((0.14, 0.11, 0.61, 0.86), xscale="log", yscale="log")
     ticks = 10.0 ** np.arange(-max(2, int(np.ceil(-np.log10(10 * band[0][0]) - 1e-9))), 1)
-    for name, roc in curves.items():
+    for place, (name, roc) in enumerate(curves.items()):
         rates = np.maximum([roc.fpr, roc.tpr], ticks[0] / 10)
-        (line,) = axes.step(*rates, where="post", label=name)
+        style = "-" if place < len(COLOURS) else ":"
+        (line,) = axes.step(*rates, style, where="post", label=name)
         if name == banded:
             fpr, low, high = np.maximum(band, ticks[0] / 10)
             axes.fill_between(

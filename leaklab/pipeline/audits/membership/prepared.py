@@ -92,31 +92,13 @@ class PreparedMembershipAudit(PreparedAudit):
 
     def run(self) -> MembershipResult:
         view, store, audited = self.view, self.store, self.audited
-        evidence, target_requests = (
-            Evidence(view, self.evaluator, self.groups),
-            self._target_requests(),
-        )
-        # The file attacks go first, as their result says whether the shadows' files are needed.
-        on_file = {name: one for name, one in self.attacks.items() if isinstance(one, FileAttack)}
-        if on_file:
-            store.run(target_requests)
-            evidence.attack(on_file)
-        rehearsed = self._to_rehearse(evidence, on_file)
-        of_files = [
-            r
-            for name in on_file
-            if name in rehearsed
-            for r in on_file[name].rehearsal_requests(view)
-        ]
-        store.run([*target_requests, *self.shadow_requests, *of_files])
+        target_requests = self._target_requests()
+        evidence = self._gather_evidence(target_requests)
         shadows = ModelsSummary.of(
             store.trainings(self.shadow_requests), store, own_recipe=audited.own_recipe
         )
-        evidence.attack(self.attacks)
-        evidence.rehearse(rehearsed)
-        extraction = Extraction.of(
-            self.whole, view, None if self.basis.has_hold_out else view.calibration()
-        )
+        in_place_of_a_hold_out = None if self.basis.has_hold_out else view.calibration()
+        extraction = Extraction.of(self.whole, view, in_place_of_a_hold_out)
         verdict, assessment = self._assess(evidence, shadows, extraction)
         # With no non-members, an attack's figures are those of its rehearsal.
         retrained = {} if self.basis.has_hold_out else self._one_score_each(evidence)
@@ -140,6 +122,23 @@ class PreparedMembershipAudit(PreparedAudit):
             listed_records=self.listed_records,
             usual_target=view.candidates.task.usual_target,
         )
+
+    def _gather_evidence(self, target_requests: Sequence[Request]) -> Evidence:
+        """The file attacks go first, as their result says whether the shadows' files are needed."""
+        evidence = Evidence(self.view, self.evaluator, self.groups)
+        on_file = {name: one for name, one in self.attacks.items() if isinstance(one, FileAttack)}
+        if on_file:
+            self.store.run(target_requests)
+            evidence.attack(on_file)
+        rehearsed = self._to_rehearse(evidence, on_file)
+        requests = [*target_requests, *self.shadow_requests]
+        for name, attack in on_file.items():
+            if name in rehearsed:
+                requests += attack.rehearsal_requests(self.view)
+        self.store.run(requests)
+        evidence.attack(self.attacks)
+        evidence.rehearse(rehearsed)
+        return evidence
 
     @cached_property
     def _single(self) -> dict[str, MembershipAttack]:
@@ -181,9 +180,8 @@ class PreparedMembershipAudit(PreparedAudit):
             anatomies=[training.anatomy for training in shadows.trainings],
             is_random_split=self.is_random_split,
         )
-        return Assessor(
-            self.policy, self.release, self._single, evidence, checks, extraction
-        ).assess()
+        assessor = Assessor(self.policy, self.release, self._single, evidence, checks, extraction)
+        return assessor.assess()
 
     def _one_score_each(self, evidence: Evidence) -> dict[str, Sample]:
         usable = np.flatnonzero(self.evaluator.people.having(self.evaluator.usable))
