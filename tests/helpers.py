@@ -41,7 +41,9 @@ def noise(count=200, shape=(12,), classes=3, seed=0, continuous=False):
 
 def as_target(network):
     """A trained classifier network, as an attack gets it."""
-    return Target(~Access(0), network.query, lambda: network)
+    return Target(
+        ~(Access.TOKEN_LOSSES | Access.BASE_MODEL | Access.FILE), network.query, lambda: network
+    )
 
 
 def people(count=240, seed=0):

@@ -133,7 +133,7 @@ def first_cell(column, value):
         (first_cell("age", "forty"), {}, "has 'forty' in row 2, among numbers"),
         (first_cell("age", "1e999"), {}, "has '1e999' in row 2"),
         (first_cell("person", TABLE["person"][1]), {}, "and in another row too"),
-        (csv(TABLE.assign(in_train=1)), {}, "same value in every row"),
+        (csv(TABLE.assign(in_train=0)), {}, "same value in every row"),
         (csv(TABLE.assign(joined="01/02/2024")), {}, "dataset.dates=day_first"),
         (csv(TABLE.assign(**{"monthly pay": ["1,234", "7"] * 120})), {}, "dataset.decimal=point"),
     ],

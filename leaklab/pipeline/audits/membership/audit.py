@@ -12,7 +12,6 @@ from leaklab.attacks.membership.defaults import default_attacks
 from leaklab.attacks.membership.pool import RecordPool
 from leaklab.attacks.membership.quantile import Quantile
 from leaklab.attacks.membership.shadow_models import ShadowModels
-from leaklab.attacks.membership.tokens.attack import TokenAttack
 from leaklab.attacks.membership.view import AttackerView
 from leaklab.data.dataset import Data
 from leaklab.data.splits.membership import Splitter
@@ -162,13 +161,14 @@ class MembershipAudit(Audit):
 def _with_further_defaults(
     setup: AuditSetup, target: AuditTarget, release: Release, offers: Access
 ) -> dict[str, MembershipAttack]:
+    """An experiment that names its own adversaries keeps just those."""
     attacks = dict(setup.attacks)
-    for name, attack in default_attacks(offers).items() if setup.skips_unfit else ():
-        if isinstance(attack, TokenAttack):
-            attacks.setdefault(name, attack)
+    is_default = setup.skips_unfit and default_attacks(Access.LOSSES).keys() <= attacks.keys()
+    for name, attack in default_attacks(offers).items() if is_default else ():
+        attacks.setdefault(name, attack)
     if setup.skips_unfit and not target.own_recipe:
         attacks.setdefault("quantile", Quantile())
-    if setup.skips_unfit and release.kind == "file":
+    if is_default and release.kind == "file":
         attacks |= release.file_attacks
     return attacks
 
