@@ -10,7 +10,8 @@ from leaklab.attacks.membership.calibration import ShadowSettings, shadow_masks
 from leaklab.attacks.membership.meta.features import InOutStatistics, Neighbours, ShadowOutputs
 from leaklab.attacks.membership.pool import RecordPool
 from leaklab.attacks.membership.shadow_models import ShadowModels
-from leaklab.models import Access, Logistic, Target
+from leaklab.data.tasks import Classification
+from leaklab.models import Logistic, Target
 from tests.helpers import noise
 
 
@@ -97,7 +98,7 @@ class GaussianStore:
 
 
 def view_of(records, candidates, margins, store=None):
-    target = Target(~Access.WEIGHTS, lambda _: with_margins(records, margins), None)
+    target = Target(Classification.offers, lambda _: with_margins(records, margins), None)
     pool = RecordPool(records, candidates, candidates // 2)
     return AttackerView(target, ShadowModels(pool, Logistic(), store, ShadowSettings(), seed=0))
 
