@@ -16,6 +16,9 @@ from leaklab.hashing import digest
 from leaklab.models.store.request import Measure, Probe, Request
 from leaklab.sources import package_digest
 
+SERVE_ANSWERS = "or release only its answers, with policy.release=answers."
+"""Ends each message on what rules out a pass of the file."""
+
 _LEAST_PLAYERS = 4
 _ENOUGH_SCORES = 10_000
 """Of non-members, over all the shadows whose files are attacked."""

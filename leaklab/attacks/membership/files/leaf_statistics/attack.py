@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from leaklab.attacks.membership.attack import Scores
-from leaklab.attacks.membership.files.attack import FileAttack, Gaps
+from leaklab.attacks.membership.files.attack import SERVE_ANSWERS, FileAttack, Gaps
 from leaklab.attacks.membership.files.leaf_statistics import scikit_learn
 from leaklab.attacks.membership.files.leaf_statistics.boosting import Candidates
 from leaklab.attacks.membership.files.leaf_statistics.catboost_trees import read_catboost
@@ -90,17 +90,17 @@ class LeafStatistics(FileAttack):
         return view.remembered(self, lambda: _read(view.file, view.pool.training_size))
 
 
-_ANSWERS = "or release only its answers, with policy.release=answers."
 _UNREADABLE = (
     "leaklab cannot read the leaves of its {}, which may give members away. It reads "
     "scikit-learn's trees, XGBoost, LightGBM and CatBoost with their usual losses, and up to "
-    f"{_MOST_PAIRS:,} pairs of trees and rows. Audit the model in one of those forms; {_ANSWERS}"
+    f"{_MOST_PAIRS:,} pairs of trees and rows. Audit the model in one of those forms; "
+    f"{SERVE_ANSWERS}"
 )
 _MISFIT = (
     "The leaves of its {} do not add up to the rows that are marked as members, so they could "
     "not be examined. Rows that were resampled, weighted or encoded by their label do this, as "
     "does a table that lacks some training rows. Mend the table, or name the weights with "
-    f"dataset.weight; {_ANSWERS}"
+    f"dataset.weight; {SERVE_ANSWERS}"
 )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from leaklab.attacks.membership.attack import Scores
-from leaklab.attacks.membership.files.attack import FileAttack, Gaps
+from leaklab.attacks.membership.files.attack import SERVE_ANSWERS, FileAttack, Gaps
 from leaklab.attacks.membership.files.stored_data.finding import Finding
 from leaklab.attacks.membership.files.stored_data.out_of_bag import find_out_of_bag
 from leaklab.attacks.membership.files.stored_data.rows import find_rows
@@ -24,7 +24,6 @@ from leaklab.models.store.request import Measure
 from leaklab.sources import comes_from
 
 _MANY_RARE = 0.01
-_SERVE_ANSWERS = "or release only its answers, with policy.release=answers."
 
 
 class StoredData(FileAttack):
@@ -59,7 +58,7 @@ class StoredData(FileAttack):
         per_row = [one.attribute for one in model.contents.arrays if _is_per_row(one, model, size)]
         limits = [
             f"{attribute} has one entry for each training row. If the model answers without it, "
-            f"delete it before saving; {_SERVE_ANSWERS}"
+            f"delete it before saving; {SERVE_ANSWERS}"
             for attribute in dict.fromkeys(per_row)
         ]
         weights = filter(None, map(_learned_weights, model.contents.parts))
@@ -130,5 +129,5 @@ def _hidden_categories(model: OpenedModel) -> Iterator[str]:
                 yield (
                     f"The {part.name} keeps its categories in a form that leaklab cannot read, "
                     f"and {share:.0%} of the rows have a category of their own. Leave such "
-                    f"columns out, or merge their rare values before training; {_SERVE_ANSWERS}"
+                    f"columns out, or merge their rare values before training; {SERVE_ANSWERS}"
                 )
